@@ -1,0 +1,139 @@
+// The config file, typed and checked. An empty optional is a key that was left out, or "auto".
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/units.hpp"
+
+namespace queue {
+
+template <class Value>
+using ByName = std::map<std::string, Value, std::less<>>;
+
+/// Absolute paths; empty when not given.
+struct TlsConfig {
+  std::string ca;
+  std::string cert;
+  std::string key;
+  bool operator==(const TlsConfig&) const = default;
+};
+
+struct RedisConfig {
+  std::string url;  ///< empty: the private store
+  std::string name_space = "queue";
+  std::string state_dir;  ///< absolute
+  Duration lease = 30s;
+  int wait_replicas = 0;
+  TlsConfig tls;
+  bool operator==(const RedisConfig&) const = default;
+};
+
+struct PoolConfig {
+  std::optional<int> min_workers;  ///< 1 when left out
+  std::optional<int> max_workers;
+  Duration idle_grace = 15s;
+  Duration shutdown_grace = 20s;
+  std::optional<Bytes> worker_memory;
+  std::optional<std::int64_t> max_jobs;
+  std::optional<int> throughput;
+  bool operator==(const PoolConfig&) const = default;
+};
+
+enum class HostProfile : std::uint8_t { server, desktop };
+
+struct MemoryConfig {
+  bool aware = true;
+  Bytes headroom = 32_MiB;
+  std::optional<Bytes> limit;
+  HostProfile profile = HostProfile::server;
+  bool operator==(const MemoryConfig&) const = default;
+};
+
+struct RetentionConfig {
+  Duration succeeded = 1h;
+  Bytes max_size = 128_MiB;
+  bool operator==(const RetentionConfig&) const = default;
+};
+
+/// An entry of [queues] or [groups].
+struct Limits {
+  std::optional<std::int64_t> concurrency_limit;
+  std::optional<std::int64_t> cost_budget;
+  std::optional<Rate> rate_limit;
+  std::optional<Rate> token_rate;
+  std::optional<std::int64_t> max_waiting;  ///< queues only
+  bool operator==(const Limits&) const = default;
+};
+
+enum class HandlerMode : std::uint8_t { exec, warm };
+
+struct HandlerConfig {
+  std::string name;
+  std::vector<std::string> command;  ///< argv; a string in the file is already {"/bin/sh", "-c", string}
+  HandlerMode mode = HandlerMode::exec;
+  int concurrency = 1;
+  std::optional<int> throughput;
+  ByName<std::string> env;
+  std::optional<std::string> concurrency_group;
+  std::optional<std::int64_t> concurrency_limit;
+  std::int64_t cost_units = 1;
+  std::int64_t tokens = 0;
+  std::optional<Bytes> memory;
+  std::optional<Bytes> memory_limit;
+  std::optional<Duration> timeout;
+  int max_attempts = 12;
+  std::vector<Duration> backoff;  ///< empty: doubling with jitter
+  bool operator==(const HandlerConfig&) const = default;
+};
+
+struct StepConfig {
+  std::string name;
+  std::optional<std::string> handler;
+  std::optional<std::string> for_each;
+  std::optional<std::string> start_workflows;
+  std::optional<std::string> workflow;
+  std::optional<std::string> result;
+  ByName<std::string> on;  ///< event to step
+  bool end = false;
+  std::optional<std::string> queue;
+  std::optional<std::string> concurrency_group;
+  std::optional<std::int64_t> concurrency_limit;
+  std::optional<std::int64_t> cost_units;
+  std::optional<std::int64_t> tokens;
+  bool operator==(const StepConfig&) const = default;
+};
+
+struct WorkflowConfig {
+  std::string name;
+  std::string version;
+  std::int64_t max_transitions = 10'000;
+  std::int64_t max_for_each_items = 10'000;
+  Bytes max_state_bytes = 4_MiB;
+  std::optional<std::int64_t> max_cost_units;
+  std::int64_t max_started_workflows = 10'000;
+  std::optional<std::int64_t> max_running;
+  std::optional<Duration> deadline;
+  std::vector<StepConfig> steps;
+  bool operator==(const WorkflowConfig&) const = default;
+};
+
+struct Config {
+  std::string path;    ///< absolute, with symlinks left as they are; empty when there is no file
+  std::string folder;  ///< where relative paths start and handlers run
+  std::string text;    ///< as read; workers parse this, so that they cannot see a different file
+  RedisConfig redis;
+  PoolConfig pool;
+  MemoryConfig memory;
+  RetentionConfig retention;
+  ByName<Limits> queues;
+  ByName<Limits> groups;  ///< a name that ends in * is a prefix
+  ByName<HandlerConfig> handlers;
+  ByName<WorkflowConfig> workflows;
+};
+
+}  // namespace queue

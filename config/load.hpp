@@ -1,0 +1,25 @@
+// From a TOML file to a Config.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+
+namespace queue {
+
+/// Throws InputError with every error on a line of its own, as `file:line:column: message`.
+/// Relative paths in the text start at the folder of `path`.
+[[nodiscard]] Config parse_config(std::string text, const std::string& path);
+
+/// Reads the file and parses it.
+[[nodiscard]] Config load_config(const std::string& path);
+
+/// The flag, else $QUEUE_CONFIG, else ./queue.toml or /etc/queue/queue.toml if it exists.
+[[nodiscard]] std::optional<std::string> find_config(const std::optional<std::string>& flag);
+
+/// What a reload changes, a line a setting: `groups.openai.cost_budget: 12 -> 20`. Never shows a URL or `env` value.
+[[nodiscard]] std::vector<std::string> config_changes(const Config& before, const Config& after);
+
+}  // namespace queue

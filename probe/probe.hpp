@@ -1,0 +1,45 @@
+// The memory and CPUs that this process can use, from /proc and cgroups. It only reads.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/units.hpp"
+
+namespace queue {
+
+enum class MemorySource : std::uint8_t { cgroup_v2, cgroup_v1, meminfo, none };
+[[nodiscard]] std::string_view name_of(MemorySource source);
+
+/// What could not be read is empty, never zero.
+struct MemorySnapshot {
+  MemorySource source = MemorySource::none;
+  std::optional<Bytes> limit;
+  std::optional<Bytes> available;  ///< reclaimable page cache included
+};
+
+/// Finds the process's cgroups once. Every reading is fresh, so a limit that changes is noticed.
+class Probe {
+ public:
+  /// Reads `root`/proc and `root`/sys.
+  explicit Probe(const std::string& root = "");
+  ~Probe();
+  Probe(const Probe&) = delete;
+  Probe& operator=(const Probe&) = delete;
+
+  /// Cheap enough to call fifty times a second.
+  [[nodiscard]] MemorySnapshot memory() const;
+  /// The total time for which all tasks of the cgroup (else the host) have stalled on memory.
+  [[nodiscard]] std::optional<Duration> memory_stall() const;
+  /// The least of the quotas and the affinity; may be a fraction.
+  [[nodiscard]] double cpus() const;
+
+ private:
+  struct Paths;
+  std::unique_ptr<Paths> paths_;
+};
+
+}  // namespace queue

@@ -1,0 +1,1 @@
+queue_folder(process PUBLIC queue_core Threads::Threads)

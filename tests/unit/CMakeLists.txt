@@ -1,0 +1,17 @@
+find_package(Catch2 REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_library(queue_test_main STATIC main.cpp)
+target_link_libraries(queue_test_main PUBLIC Catch2::Catch2 rapidcheck)
+target_include_directories(queue_test_main PUBLIC ${PROJECT_SOURCE_DIR})
+
+# tests/unit/FOLDER tests the library of that name, as the program FOLDER_tests.
+file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
+foreach(folder IN LISTS entries)
+  if(TARGET queue_${folder})
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+    add_executable(${folder}_tests ${sources})
+    target_link_libraries(${folder}_tests PRIVATE queue_${folder} queue_test_main)
+    add_test(NAME ${folder} COMMAND ${folder}_tests)
+  endif()
+endforeach()
