@@ -134,6 +134,7 @@ struct Config {
   ByName<Limits> groups;  ///< a name that ends in * is a prefix
   ByName<HandlerConfig> handlers;
   ByName<WorkflowConfig> workflows;
+  std::vector<std::string> warnings;  ///< as `file:line:column: warning: message`; the config works all the same
 };
 
 }  // namespace queue

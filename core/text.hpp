@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace queue {
 
@@ -16,5 +17,17 @@ namespace queue {
 
 /// The printable start of `bytes` in double quotes, for an error message.
 [[nodiscard]] std::string excerpt(std::string_view bytes, std::size_t most = 80);
+
+/// The longest start of `bytes` that has at most `most` bytes and splits no character.
+[[nodiscard]] std::string_view utf8_prefix(std::string_view bytes, std::size_t most);
+
+/// Without ASCII white space at either end.
+[[nodiscard]] std::string_view trimmed(std::string_view text);
+
+/// With A to Z in lower case.
+[[nodiscard]] std::string lowercase(std::string_view text);
+
+/// The parts between separators, empty ones included.
+[[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
 
 }  // namespace queue

@@ -1,0 +1,204 @@
+#include "core/units.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+#include <span>
+
+#include "core/error.hpp"
+#include "core/input_limits.hpp"
+#include "core/text.hpp"
+
+namespace queue {
+namespace {
+
+struct Unit {
+  std::string_view spellings;  ///< separated by spaces; the first is the one that is shown
+  std::int64_t worth;
+};
+
+constexpr std::int64_t second_us = 1'000'000;
+constexpr std::int64_t day_us = 86'400 * second_us;
+constexpr std::array<Unit, 7> time_units{{{"w week weeks", 7 * day_us},
+                                          {"d day days", day_us},
+                                          {"h hr hrs hour hours", 3600 * second_us},
+                                          {"m min mins minute minutes", 60 * second_us},
+                                          {"s sec secs second seconds", second_us},
+                                          {"ms msec millisecond milliseconds", 1000},
+                                          {"us usec µs", 1}}};
+constexpr std::array<Unit, 9> size_units{{{"b byte bytes", 1},
+                                          {"kib ki k", std::int64_t{1} << 10},
+                                          {"mib mi m", std::int64_t{1} << 20},
+                                          {"gib gi g", std::int64_t{1} << 30},
+                                          {"tib ti t", std::int64_t{1} << 40},
+                                          {"kb", 1000},
+                                          {"mb", 1'000'000},
+                                          {"gb", 1'000'000'000},
+                                          {"tb", 1'000'000'000'000}}};
+constexpr std::int64_t max_size_tib = 1024;
+
+std::optional<std::int64_t> worth_of(std::string_view name, std::span<const Unit> units) {
+  const std::string lower = lowercase(name);
+  for (const Unit& unit : units) {
+    for (const std::string_view spelling : split(unit.spellings, ' ')) {
+      if (spelling == lower) return unit.worth;
+    }
+  }
+  return std::nullopt;
+}
+
+constexpr bool is_decimal_digit(char each) { return each >= '0' && each <= '9'; }
+
+/// A number and the word after it. Integers keep "0.1s" and "1.1GB" exact.
+struct Quantity {
+  __int128 digits = 0;
+  __int128 divisor = 1;
+  std::string_view unit;
+
+  [[nodiscard]] bool is_whole() const { return digits % divisor == 0; }
+  [[nodiscard]] __int128 times_rounded_up(std::int64_t worth) const { return (digits * worth + divisor - 1) / divisor; }
+};
+
+/// Takes a quantity off the front of `text`. A huge number is held at a figure that is past every limit.
+std::optional<Quantity> take_quantity(std::string_view& text) {
+  constexpr __int128 finest = 1'000'000'000'000;
+  constexpr __int128 huge = finest * finest;
+  Quantity quantity;
+  bool has_digit = false;
+  bool in_fraction = false;
+  std::size_t at = 0;
+  for (; at < text.size(); ++at) {
+    const char each = text[at];
+    const bool digit_follows = at + 1 < text.size() && is_decimal_digit(text[at + 1]);
+    if (is_decimal_digit(each)) {
+      has_digit = true;
+      if (quantity.digits >= huge / 10 || quantity.divisor == finest) continue;
+      quantity.digits = quantity.digits * 10 + (each - '0');
+      if (in_fraction) quantity.divisor *= 10;
+    } else if (each == '.' && !in_fraction && digit_follows) {
+      in_fraction = true;
+    } else if (each != '_' || !has_digit || !digit_follows) {
+      break;
+    }
+  }
+  if (!has_digit) return std::nullopt;
+  text.remove_prefix(at);
+  const std::size_t end = std::min(text.find_first_of("0123456789"), text.size());
+  quantity.unit = trimmed(text.substr(0, end));
+  text.remove_prefix(end);
+  return quantity;
+}
+
+[[noreturn]] void refuse_quantity(std::string_view text, std::string_view kind, std::string_view forms) {
+  const std::string_view cause = trimmed(text).starts_with('-') ? " (it must not be negative)" : "";
+  throw InputError(fmt::format("{} is not a {}{}; write it like {}", excerpt(text), kind, cause, forms));
+}
+
+std::optional<__int128> microseconds_in(std::string_view text) {
+  __int128 total = 0;
+  std::optional<std::int64_t> previous;
+  do {
+    const auto quantity = take_quantity(text);
+    if (!quantity) return std::nullopt;
+    if (quantity->unit.empty() && !previous && text.empty()) return quantity->times_rounded_up(second_us);
+    const auto worth = worth_of(quantity->unit, time_units);
+    // Elsewhere M stands for months. Units that repeat or grow, as in "30m1m", are a slip.
+    if (!worth || quantity->unit == "M" || (previous && *worth >= *previous)) return std::nullopt;
+    total += quantity->times_rounded_up(*worth);
+    previous = worth;
+  } while (!text.empty());
+  return total;
+}
+
+Duration within_duration_limit(__int128 microseconds, std::string_view text) {
+  if (microseconds > max_duration_days * day_us) {
+    throw InputError(fmt::format("{} is too long; the limit is {}d", excerpt(text), max_duration_days));
+  }
+  return Duration{static_cast<std::int64_t>(microseconds)};
+}
+
+/// Three significant digits, without zeros at the end of the fraction.
+std::string short_number(double value) {
+  return value >= 100 ? fmt::format("{:.0f}", value) : fmt::format("{:.3g}", value);
+}
+
+/// Whole days, hours, minutes and seconds, in at most `most` neighbouring units.
+std::string in_clock_units(std::int64_t microseconds, int most) {
+  std::string text;
+  for (const Unit& unit : std::span(time_units).subspan(1)) {
+    if (microseconds >= unit.worth) {
+      text += fmt::format("{}{}", microseconds / unit.worth, unit.spellings.substr(0, unit.spellings.find(' ')));
+      microseconds %= unit.worth;
+    }
+    if (!text.empty() && --most == 0) break;
+  }
+  return text.empty() ? "0s" : text;
+}
+
+}  // namespace
+
+Duration parse_duration(std::string_view text) {
+  const auto microseconds = microseconds_in(trimmed(text));
+  if (!microseconds) refuse_quantity(text, "duration", R"("250ms", "30s", "5m", "1h30m" or "7d")");
+  return within_duration_limit(*microseconds, text);
+}
+
+Bytes parse_size(std::string_view text) {
+  std::string_view rest = trimmed(text);
+  const auto quantity = take_quantity(rest);
+  std::optional<std::int64_t> worth;
+  if (quantity && rest.empty()) worth = quantity->unit.empty() ? 1 : worth_of(quantity->unit, size_units);
+  if (!quantity || !worth || (*worth == 1 && !quantity->is_whole())) {
+    refuse_quantity(text, "size", R"("512MiB" or "1.5GB", or as a whole number of bytes)");
+  }
+  const __int128 bytes = quantity->times_rounded_up(*worth);
+  if (bytes > max_size_tib << 40) {
+    throw InputError(fmt::format("{} is too large; the limit is {}TiB", excerpt(text), max_size_tib));
+  }
+  return {static_cast<std::int64_t>(bytes)};
+}
+
+Rate parse_rate(std::string_view text) {
+  constexpr std::string_view forms = R"("500/1m": a whole number, a slash and a duration)";
+  const std::size_t slash = text.find('/');
+  if (slash == std::string_view::npos) refuse_quantity(text, "rate", forms);
+  std::string_view before = trimmed(text.substr(0, slash));
+  const auto count = take_quantity(before);
+  const std::string_view after = trimmed(text.substr(slash + 1));
+  auto window = microseconds_in(after);
+  if (!window && !after.empty() && !is_decimal_digit(after[0])) window = microseconds_in(fmt::format("1 {}", after));
+  if (!count || !before.empty() || !count->unit.empty() || count->divisor != 1 || !window) {
+    refuse_quantity(text, "rate", forms);
+  }
+  if (count->digits > max_budget) {
+    throw InputError(fmt::format("{} is too high; the limit is {} in a window", excerpt(text), max_budget));
+  }
+  if (*window < 1000) throw InputError(fmt::format("{} needs a window of at least 1ms", excerpt(text)));
+  return {static_cast<std::int64_t>(count->digits), within_duration_limit(*window, text)};
+}
+
+std::string format_duration(Duration span) {
+  if (span < 0s) return "-" + format_duration(-std::max(span, -Duration::max()));
+  if (span == 0s) return "0s";
+  if (span < 1ms) return fmt::format("{}us", span.count());
+  if (span < 999'500us) return short_number(in_seconds(span) * 1000) + "ms";
+  if (span < 59'950ms) return short_number(in_seconds(span)) + "s";
+  return in_clock_units(std::max<Duration>(span, 1min).count(), 2);
+}
+
+std::string format_size(Bytes size) {
+  constexpr std::array<std::string_view, 5> names{"B", "KiB", "MiB", "GiB", "TiB"};
+  double value = std::abs(static_cast<double>(size.count));
+  std::size_t unit = 0;
+  for (; value >= 1023.5 && unit + 1 < names.size(); ++unit) value /= 1024;
+  return fmt::format("{}{}{}", size.count < 0 ? "-" : "", short_number(value), names.at(unit));
+}
+
+std::string format_rate(const Rate& rate) {
+  return fmt::format("{}/{}", rate.count, in_clock_units(rate.window.count(), static_cast<int>(time_units.size())));
+}
+
+}  // namespace queue
