@@ -1,0 +1,80 @@
+// How a command describes itself, and what it is given. The parser's library stays behind this header.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "config/config.hpp"
+#include "core/error.hpp"
+#include "core/units.hpp"
+
+namespace queue {
+
+/// What was typed, by the name of the flag ("--queue") or operand ("ID"). A getter gives nothing for what was left
+/// out, and throws InputError, naming the flag, for a value that does not fit.
+class Arguments {
+ public:
+  explicit Arguments(ByName<std::string> values) : values_(std::move(values)) {}
+
+  [[nodiscard]] bool has(std::string_view key) const { return values_.contains(key); }
+  [[nodiscard]] bool json() const { return has("--json"); }
+
+  [[nodiscard]] std::optional<std::string> text(std::string_view key) const;
+  /// Held to the limits on a name.
+  [[nodiscard]] std::optional<std::string> name(std::string_view key) const;
+  [[nodiscard]] std::optional<std::int64_t> integer(std::string_view key, std::int64_t least, std::int64_t most) const;
+  [[nodiscard]] std::optional<Duration> duration(std::string_view key) const;
+  /// One of `words`.
+  [[nodiscard]] std::optional<std::string> choice(std::string_view key,
+                                                  const std::vector<std::string_view>& words) const;
+
+  /// Throws InputError if both were given.
+  void refuse_together(std::string_view key, std::string_view other) const;
+
+ private:
+  ByName<std::string> values_;
+};
+
+struct Operand {
+  std::string_view name;  ///< "ID"
+  std::string_view help;
+  bool required = true;
+};
+
+struct Flag {
+  std::string_view name;   ///< "--queue"
+  std::string_view value;  ///< what help calls the value; empty for a switch
+  std::string_view help;
+  bool required = false;
+};
+
+/// Besides its own flags, every command takes --config, --redis, --namespace and --json.
+struct Command {
+  std::string_view name;  ///< one word, or two as in "sizing calc"
+  std::string_view summary;
+  std::vector<Operand> operands;
+  std::vector<Flag> flags;
+  std::vector<std::string_view> examples;  ///< whole command lines
+  /// An Error that it throws is shown and gives the exit status.
+  ExitStatus (*run)(const Arguments&) = nullptr;
+};
+
+/// Throws InputError, naming `what`, unless the text is a whole number within the bounds.
+[[nodiscard]] std::int64_t parse_integer(std::string_view what, std::string_view text, std::int64_t least,
+                                         std::int64_t most);
+
+/// Calls `parse`, and starts the message of an InputError from it with `what`.
+template <class Parse>
+auto naming(std::string_view what, const Parse& parse) {
+  try {
+    return parse();
+  } catch (const InputError& error) {
+    throw InputError(std::string(what) + ": " + error.what());
+  }
+}
+
+}  // namespace queue

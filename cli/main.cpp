@@ -1,0 +1,72 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <exception>
+#include <new>
+
+#include "cli/command_line.hpp"
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#ifdef QUEUE_HAS_KEEPER
+#include "store/private_store.hpp"
+#endif
+#ifdef QUEUE_HAS_WORKER
+#include "worker/worker.hpp"
+#endif
+
+namespace queue {
+namespace {
+
+/// In the order of the help.
+std::vector<Command> all_commands() {
+  return {
+      init_command(),
+      check_command(),
+#ifdef QUEUE_HAS_WORK
+      work_command(),
+#endif
+      probe_command(),
+  };
+}
+
+/// A socket must never get the number of a closed standard stream. What holds the place still fails when used.
+void hold_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+  }
+}
+
+int run_program(int argc, char** argv) {
+  std::vector<std::string> words(argv + 1, argv + argc);
+#ifdef QUEUE_HAS_KEEPER
+  if (!words.empty() && words.front() == "--keep-store") return keep_private_store(argc, argv);
+#endif
+#ifdef QUEUE_HAS_WORKER
+  if (!words.empty() && words.front() == "--worker") return run_worker();
+#endif
+  return static_cast<int>(run_command_line(all_commands(), std::move(words)));
+}
+
+}  // namespace
+}  // namespace queue
+
+int main(int argc, char** argv) {
+  using namespace queue;
+  hold_closed_streams();
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return run_program(argc, argv);
+  } catch (const OutputError& error) {
+    if (error.reader_left()) return 128 + SIGPIPE;
+    tell(error.what());
+  } catch (const Error& error) {
+    tell(error.what());
+    return static_cast<int>(error.status());
+  } catch (const std::bad_alloc&) {
+    write_stderr("queue: out of memory\n");
+  } catch (const std::exception& error) {
+    tell(error.what());
+  }
+  return static_cast<int>(ExitStatus::failed);
+}

@@ -1,0 +1,72 @@
+#include "cli/settings.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "config/load.hpp"
+#include "core/input_limits.hpp"
+
+namespace queue {
+namespace {
+
+struct Override {
+  std::string_view source;
+  std::string value;
+};
+
+/// An empty value is usually a variable that was never set, and falling back would quietly reach another store.
+std::optional<Override> override_from(const Arguments& arguments, std::string_view flag, const char* variable) {
+  std::optional<Override> found;
+  if (const auto given = arguments.text(flag)) {
+    found = {flag, *given};
+  } else if (const char* value = std::getenv(variable)) {
+    found = {variable, value};
+  }
+  if (found && found->value.empty()) {
+    throw InputError(fmt::format("{} is empty; give it a value or leave it out", found->source));
+  }
+  return found;
+}
+
+Config usable_config(const std::string& path) {
+  try {
+    return load_config(path);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("cannot use the config\n{}", error.what()));
+  }
+}
+
+}  // namespace
+
+Config selected_config(const Arguments& arguments) {
+  const auto path = find_config(arguments.text("--config"));
+  auto config = path ? usable_config(*path) : Config{};
+  if (const auto url = override_from(arguments, "--redis", "QUEUE_REDIS_URL")) config.redis.url = url->value;
+  if (const auto name = override_from(arguments, "--namespace", "QUEUE_NAMESPACE")) {
+    check_name(name->source, name->value);
+    if (name->value.find_first_of("{}") != std::string::npos) {
+      throw InputError(fmt::format("{} must not have {{ or }} in it", name->source));
+    }
+    config.redis.name_space = name->value;
+  }
+  return config;
+}
+
+Config selected_config_with_store(const Arguments& arguments) {
+  auto config = selected_config(arguments);
+  if (config.path.empty() && config.redis.url.empty()) {
+    throw InputError(
+        "there is no config and no Redis URL\n"
+        "Run `queue init` to write a queue.toml here, or give --config FILE or --redis URL.");
+  }
+  return config;
+}
+
+void export_selection(const Config& config) {
+  if (!config.path.empty()) ::setenv("QUEUE_CONFIG", config.path.c_str(), 1);
+  if (!config.redis.url.empty()) ::setenv("QUEUE_REDIS_URL", config.redis.url.c_str(), 1);
+  ::setenv("QUEUE_NAMESPACE", config.redis.name_space.c_str(), 1);
+}
+
+}  // namespace queue
