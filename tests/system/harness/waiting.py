@@ -1,0 +1,29 @@
+"""Tests wait for events, not for durations."""
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+Seen = TypeVar("Seen")
+
+PATIENCE = 30.0  # seconds; generous, since only a failing test uses it up
+POLL = 0.025
+
+
+def wait_until(look: Callable[[], Seen], holds: Callable[[Seen], object] = bool, *, timeout: float = PATIENCE) -> Seen:
+    """Returns the first value of `look` that `holds`."""
+    __tracebackhide__ = True
+    deadline = time.monotonic() + timeout
+    while not holds(seen := look()):
+        assert time.monotonic() < deadline, f"after {timeout:g} s it is still {seen!r:.500}"
+        time.sleep(POLL)
+    return seen
+
+
+def stays(look: Callable[[], Seen], value: Seen, *, seconds: float = 0.3) -> None:
+    """Waits for `value`, then gives it time to change: the only way to see that something does not happen."""
+    __tracebackhide__ = True
+    wait_until(look, lambda seen: seen == value)
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        time.sleep(POLL)
+        assert look() == value
