@@ -1,6 +1,9 @@
 find_package(Catch2 REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+# Optimising Catch2's macros takes far longer than it saves.
+add_compile_options(-O0)
+
 add_library(queue_test_main STATIC main.cpp)
 target_link_libraries(queue_test_main PUBLIC Catch2::Catch2 rapidcheck)
 target_include_directories(queue_test_main PUBLIC ${PROJECT_SOURCE_DIR})

@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Lint everything, or some of `format`, `lua`, `shell`, `python` and `tidy`
+source scripts/common.bash
+
+# sources GLOB...: the project's files with such names.
+sources() {
+  local glob
+  for glob; do
+    find . \( -path './build*' -o -name '.?*' -o -name node_modules \) -prune -o -type f -name "$glob" -printf '%P\n'
+  done | sort
+}
+
+configure_lint() { configure build/lint -DCMAKE_BUILD_TYPE=None -DQUEUE_TESTS=ON; }
+
+lint_format() { sources '*.cpp' '*.hpp' | xargs clang-format --dry-run --Werror; }
+
+# The Lua files of a library share their top-level locals, so it is the joined text that is checked.
+lint_lua() {
+  configure_lint
+  local list joined=()
+  for list in build/lint/embedded/*.list; do
+    grep -q '\.lua$' "$list" || continue
+    joined+=("${list%.list}.lua")
+    xargs -d '\n' cat <"$list" >"${joined[-1]}"
+  done
+  luacheck --quiet "${joined[@]}"
+}
+
+lint_shell() { sources '*.sh' '*.bash' | xargs shellcheck --external-sources --shell=bash dev .ci/run; }
+
+lint_python() {
+  local files
+  mapfile -t files < <(sources '*.py')
+  python -m flake8 "${files[@]}"
+  python -m mypy "${files[@]}"
+}
+
+# Each folder is one file, so that its headers are read once. The largest go first, to keep every core busy.
+lint_tidy() {
+  configure_lint
+  local units file
+  mapfile -t units < <(find build/lint -name 'unity_*.cxx' -not -path '*/queue_test_main.dir/*' -exec ls -S {} +)
+  {
+    printf -- '-p build/lint %s\n' "${units[@]}"
+    for file in $(sources '*.cpp'); do
+      grep -qrF --include='unity_*.cxx' "/$file\"" build/lint || echo "$file -- -std=c++20 -I."
+    done
+  } | xargs -L 1 -P "$(nproc)" clang-tidy --quiet 2> >(grep -v ' generated\.$' >&2)
+}
+
+(($#)) || set -- format lua shell python tidy
+for part; do
+  declare -F "lint_$part" >/dev/null || { echo "./dev lint has no part \"$part\"" >&2 && exit 2; }
+done
+need_to_build catch2 librapidcheck-dev clang-format clang-tidy flake8 lua-check mypy shellcheck
+for part; do
+  step "Linting: $part"
+  "lint_$part"
+done
