@@ -2,5 +2,5 @@
 # Build an optimised build/bin/queue
 source scripts/common.bash
 
-need_to_build
+need "${build_packages[@]}"
 build_program

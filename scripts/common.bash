@@ -29,11 +29,9 @@ need() {
   "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# need_to_build [PACKAGE...]: the compiler and the libraries, and these too.
-need_to_build() {
-  need g++ cmake ninja-build pkg-config libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev libcli11-dev \
-    libfmt-dev libhiredis-dev libspdlog-dev libssl-dev libtomlplusplus-dev "$@"
-}
+# shellcheck disable=SC2034  # the subcommands use it
+build_packages=(g++ cmake ninja-build pkg-config libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev
+  libcli11-dev libfmt-dev libhiredis-dev libspdlog-dev libssl-dev libtomlplusplus-dev)
 
 # configure FOLDER [OPTION...]: a new folder compiles each library as one file. One that exists keeps its ways.
 configure() {

@@ -52,7 +52,7 @@ lint_tidy() {
 for part; do
   declare -F "lint_$part" >/dev/null || { echo "./dev lint has no part \"$part\"" >&2 && exit 2; }
 done
-need_to_build catch2 librapidcheck-dev clang-format clang-tidy flake8 lua-check mypy shellcheck
+need "${build_packages[@]}" catch2 librapidcheck-dev clang-format clang-tidy flake8 lua-check mypy shellcheck
 for part; do
   step "Linting: $part"
   "lint_$part"
