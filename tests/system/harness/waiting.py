@@ -1,7 +1,7 @@
 """Tests wait for events, not for durations."""
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Seen = TypeVar("Seen")
 
@@ -9,7 +9,7 @@ PATIENCE = 30.0  # seconds; generous, since only a failing test uses it up
 POLL = 0.025
 
 
-def wait_until(look: Callable[[], Seen], holds: Callable[[Seen], object] = bool, *, timeout: float = PATIENCE) -> Seen:
+def wait_until(look: Callable[[], Seen], holds: Callable[[Any], object] = bool, *, timeout: float = PATIENCE) -> Seen:
     """Returns the first value of `look` that `holds`."""
     __tracebackhide__ = True
     deadline = time.monotonic() + timeout
