@@ -1,0 +1,1 @@
+queue_folder(config PUBLIC queue_core PRIVATE Boost::url PkgConfig::tomlplusplus)
