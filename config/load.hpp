@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "config/config.hpp"
@@ -18,6 +19,9 @@ namespace queue {
 
 /// The flag, else $QUEUE_CONFIG, else ./queue.toml or /etc/queue/queue.toml if it exists.
 [[nodiscard]] std::optional<std::string> find_config(const std::optional<std::string>& flag);
+
+/// Throws InputError unless it is a name without braces.
+void check_namespace(std::string_view name);
 
 /// What a reload changes, a line a setting: `groups.openai.cost_budget: 12 -> 20`. Never shows a URL or `env` value.
 [[nodiscard]] std::vector<std::string> config_changes(const Config& before, const Config& after);

@@ -1,0 +1,122 @@
+#include <fmt/core.h>
+
+#include "config/read.hpp"
+#include "core/text.hpp"
+
+namespace queue {
+namespace {
+
+/// What each job of a handler or a step asks for.
+struct JobDemand {
+  std::optional<std::string> group;
+  std::int64_t cost_units = 0;
+  std::int64_t tokens = 0;
+};
+
+void warn_never_starts(const Setting& written, std::string_view cause) {
+  written.warning(fmt::format("its jobs can never start: {}", cause));
+}
+
+/// The exact name, else the longest prefix.
+ByName<Limits>::const_iterator entry_for_group(const ByName<Limits>& groups, const std::string& name) {
+  auto entry = groups.find(name);
+  for (std::size_t length = name.size() + 1; entry == groups.end() && length-- > 0;) {
+    entry = groups.find(name.substr(0, length) + '*');
+  }
+  return entry;
+}
+
+void warn_of_limits(const Setting& written, const JobDemand& demand, const Limits& limits, const std::string& path) {
+  if (limits.concurrency_limit == 0) warn_never_starts(written, path + ".concurrency_limit is 0");
+  if (limits.rate_limit && limits.rate_limit->count == 0) warn_never_starts(written, path + ".rate_limit is 0");
+  if (limits.cost_budget && demand.cost_units > *limits.cost_budget) {
+    warn_never_starts(written.at("cost_units"), fmt::format("a cost of {} exceeds {}.cost_budget, {}",
+                                                            demand.cost_units, path, *limits.cost_budget));
+  }
+  if (limits.token_rate && demand.tokens > limits.token_rate->count) {
+    warn_never_starts(written.at("tokens"), fmt::format("{} tokens exceed {}.token_rate, {}", demand.tokens, path,
+                                                        format_rate(*limits.token_rate)));
+  }
+}
+
+void warn_of_group(const Config& config, const Setting& written, const JobDemand& demand) {
+  if (!demand.group) return;
+  const auto entry = entry_for_group(config.groups, *demand.group);
+  if (entry != config.groups.end()) warn_of_limits(written, demand, entry->second, key_path("groups", entry->first));
+}
+
+void warn_of_queue(const Config& config, const Setting& written, const JobDemand& demand, std::string_view name) {
+  const auto entry = config.queues.find(name);
+  if (entry != config.queues.end()) warn_of_limits(written, demand, entry->second, key_path("queues", name));
+}
+
+void warn_of_own_limit(const Setting& written, std::optional<std::int64_t> limit) {
+  if (limit == 0) warn_never_starts(written.at("concurrency_limit"), "the limit is 0");
+}
+
+void warn_of_memory(const Config& config, Bytes declared, std::optional<Bytes> own_limit, const Setting& written) {
+  const auto over = [&](std::string_view key, Bytes limit) {
+    return fmt::format("{} exceeds {}, {}", format_size(declared), key, format_size(limit));
+  };
+  if (const auto limit = config.memory.limit; limit && declared > *limit) {
+    warn_never_starts(written, over("memory.limit", *limit));
+  }
+  if (const auto limit = config.pool.worker_memory; limit && declared > *limit) {
+    warn_never_starts(written, over("pool.worker_memory", *limit));
+  }
+  if (own_limit && declared > *own_limit) {
+    written.warning(over("memory_limit", *own_limit) + ", so a job that uses what it declares is ended");
+  }
+}
+
+void warn_of_handler(const Config& config, const HandlerConfig& handler, const Setting& written) {
+  const JobDemand demand{handler.concurrency_group, handler.cost_units, handler.tokens};
+  warn_of_own_limit(written, handler.concurrency_limit);
+  warn_of_group(config, written, demand);
+  // A push chooses the queue, so only a file that knows of no other is taken to mean the default one.
+  if (config.queues.size() == 1) warn_of_queue(config, written, demand, "default");
+  if (handler.memory) warn_of_memory(config, *handler.memory, handler.memory_limit, written.at("memory"));
+}
+
+void warn_of_step(const Config& config, const WorkflowConfig& workflow, const StepConfig& step,
+                  const Setting& written) {
+  if (!step.handler) {
+    for (const auto* key : {"queue", "concurrency_group", "concurrency_limit", "cost_units", "tokens"}) {
+      if (const auto setting = written.find(key)) setting->warning("has no effect on a step without a handler");
+    }
+    return;
+  }
+  const HandlerConfig& handler = config.handlers.at(*step.handler);
+  const JobDemand demand{step.concurrency_group ? step.concurrency_group : handler.concurrency_group,
+                         step.cost_units.value_or(handler.cost_units), step.tokens.value_or(handler.tokens)};
+  warn_of_own_limit(written, step.concurrency_limit);
+  // What a step only inherits has been said of its handler.
+  if (step.concurrency_group || step.cost_units || step.tokens) warn_of_group(config, written, demand);
+  if (step.queue) warn_of_queue(config, written, demand, *step.queue);
+  if (workflow.max_cost_units && demand.cost_units > *workflow.max_cost_units) {
+    warn_never_starts(written.at("cost_units"), fmt::format("a cost of {} exceeds the workflow's max_cost_units, {}",
+                                                            demand.cost_units, *workflow.max_cost_units));
+  }
+}
+
+}  // namespace
+
+void warn_of_dead_ends(const Config& config, const Setting& top) {
+  if (config.redis.tls != TlsConfig{} && lowercase(config.redis.url).starts_with("redis://")) {
+    top.at("redis").at("tls").warning("has no effect on a redis:// URL; use rediss://");
+  }
+  if (config.memory.limit && *config.memory.limit <= config.memory.headroom) {
+    top.at("memory").at("limit").warning(
+        fmt::format("leaves nothing for jobs beside the headroom of {}", format_size(config.memory.headroom)));
+  }
+  for (const auto& entry : config.queues) {
+    if (entry.first.ends_with('*')) top.at("queues").at(entry.first).warning("* is a wildcard only in a group's name");
+  }
+  for (const auto& [name, handler] : config.handlers) warn_of_handler(config, handler, top.at("handlers").at(name));
+  for (const auto& [name, workflow] : config.workflows) {
+    const std::vector<Setting> steps = top.at("workflows").at(name).at("steps").children();
+    for (std::size_t at = 0; at < steps.size(); ++at) warn_of_step(config, workflow, workflow.steps[at], steps[at]);
+  }
+}
+
+}  // namespace queue

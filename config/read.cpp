@@ -1,0 +1,121 @@
+#include "config/read.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "config/keys.hpp"
+#include "core/nearest.hpp"
+#include "core/text.hpp"
+
+namespace queue {
+namespace {
+
+struct KnownKeys {
+  std::string_view place;
+  std::vector<std::string_view> names;
+  [[nodiscard]] bool has(std::string_view key) const {
+    return std::find(names.begin(), names.end(), key) != names.end();
+  }
+};
+
+template <class Table>
+const KnownKeys& known_keys() {
+  static const KnownKeys known = [] {
+    KnownKeys all{Table::place, {}};
+    Table::each([&](std::string_view name, auto /*member*/, auto /*rule*/) { all.names.push_back(name); });
+    return all;
+  }();
+  return known;
+}
+
+std::string joined_with(const std::vector<std::string_view>& words, std::string_view separator) {
+  std::string text;
+  for (const std::string_view word : words) text.append(text.empty() ? "" : separator).append(word);
+  return text;
+}
+
+template <class... Tables>
+std::vector<std::string_view> places_among(std::string_view key) {
+  std::vector<std::string_view> places;
+  for (const KnownKeys* known : {&known_keys<Tables>()...}) {
+    if (known->has(key)) places.push_back(known->place);
+  }
+  return places;
+}
+
+std::string advice_on_unknown(std::string_view key, const KnownKeys& here) {
+  using namespace keys;
+  const auto places =
+      places_among<Top, Redis, Tls, Pool, Memory, Retention, Queue, Group, Handler, Workflow, Step>(key);
+  const std::string guess = did_you_mean(key, here.names);
+  if (!places.empty()) return fmt::format("; it belongs in {}{}", joined_with(places, " or "), guess);
+  return guess.empty() ? "; the keys are " + joined_with(here.names, ", ") : guess;
+}
+
+/// False, with an error, for what is no table at all.
+bool check_table(const Setting& table, const KnownKeys& known) {
+  if (!table.is_table()) {
+    if (known.has(table.key()) && known.place.ends_with(".NAME]")) {
+      table.error_at_key(fmt::format("{}: the table needs a name, as in {}", table.path(), known.place));
+    } else {
+      table.wrong_type("a table");
+    }
+    return false;
+  }
+  for (const Setting& entry : table.children()) {
+    if (known.has(entry.key())) continue;
+    entry.error_at_key(fmt::format("unknown key {} in {}{}", excerpt(entry.key()),
+                                   table.path().empty() ? known.place : table.path(),
+                                   advice_on_unknown(entry.key(), known)));
+  }
+  return true;
+}
+
+template <class Table>
+void read_table(const Setting& table, typename Table::Value& value);
+
+template <class Value, class Rule>
+void read_value(const Setting& setting, Value& value, Rule rule) {
+  if (auto given = rule(setting)) value = std::move(*given);
+}
+
+template <class Value, class Table>
+void read_value(const Setting& setting, Value& value, keys::Nested<Table> /*rule*/) {
+  read_table<Table>(setting, value);
+}
+
+template <class Value, class Table>
+void read_value(const Setting& setting, Value& list, keys::ListOf<Table> /*rule*/) {
+  if (!setting.is_array()) return setting.wrong_type("a list of tables");
+  for (const Setting& element : setting.children()) read_table<Table>(element, list.emplace_back());
+}
+
+template <class Value, class Table>
+void read_value(const Setting& setting, Value& by_name, keys::Named<Table> rule) {
+  if (!setting.is_table()) return setting.wrong_type(fmt::format("tables such as {}", Table::place));
+  for (const Setting& entry : setting.children()) {
+    rule::check_key_is_name(entry, rule.what);
+    auto& value = by_name[std::string(entry.key())];
+    if constexpr (requires { value.name; }) value.name = entry.key();
+    read_table<Table>(entry, value);
+  }
+}
+
+template <class Table>
+void read_table(const Setting& table, typename Table::Value& value) {
+  if (!check_table(table, known_keys<Table>())) return;
+  Table::each([&](std::string_view name, auto member, auto rule) {
+    if (const auto setting = table.find(name)) read_value(*setting, value.*member, rule);
+  });
+}
+
+}  // namespace
+
+Config read_keys(const Setting& top) {
+  Config config;
+  read_table<keys::Top>(top, config);
+  return config;
+}
+
+}  // namespace queue
