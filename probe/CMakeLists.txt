@@ -1,0 +1,1 @@
+queue_folder(probe PUBLIC queue_core)
