@@ -1,0 +1,1 @@
+queue_folder(admission PUBLIC queue_config queue_probe queue_process)
