@@ -9,5 +9,6 @@ namespace queue {
 [[nodiscard]] Command check_command();
 [[nodiscard]] Command work_command();
 [[nodiscard]] Command probe_command();
+[[nodiscard]] Command sizing_calc_command();
 
 }  // namespace queue

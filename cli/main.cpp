@@ -21,12 +21,11 @@ namespace {
 /// In the order of the help.
 std::vector<Command> all_commands() {
   return {
-      init_command(),
-      check_command(),
+      init_command(),  check_command(),
 #ifdef QUEUE_HAS_WORK
       work_command(),
 #endif
-      probe_command(),
+      probe_command(), sizing_calc_command(),
   };
 }
 

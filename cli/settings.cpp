@@ -5,7 +5,7 @@
 #include <cstdlib>
 
 #include "config/load.hpp"
-#include "core/input_limits.hpp"
+#include "config/redis_url.hpp"
 
 namespace queue {
 namespace {
@@ -42,12 +42,12 @@ Config usable_config(const std::string& path) {
 Config selected_config(const Arguments& arguments) {
   const auto path = find_config(arguments.text("--config"));
   auto config = path ? usable_config(*path) : Config{};
-  if (const auto url = override_from(arguments, "--redis", "QUEUE_REDIS_URL")) config.redis.url = url->value;
+  if (const auto url = override_from(arguments, "--redis", "QUEUE_REDIS_URL")) {
+    naming(url->source, [&] { check_redis_url(url->value); });
+    config.redis.url = url->value;
+  }
   if (const auto name = override_from(arguments, "--namespace", "QUEUE_NAMESPACE")) {
-    check_name(name->source, name->value);
-    if (name->value.find_first_of("{}") != std::string::npos) {
-      throw InputError(fmt::format("{} must not have {{ or }} in it", name->source));
-    }
+    naming(name->source, [&] { check_namespace(name->value); });
     config.redis.name_space = name->value;
   }
   return config;
