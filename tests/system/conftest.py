@@ -2,7 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Site, processes  # noqa: E402
+from harness import Relay, Site, processes  # noqa: E402
 
 
 @pytest.fixture
@@ -21,3 +21,12 @@ def redis(site):
     """The site's server, with a config that names it and has the handler `job`."""
     site.configure()
     return site.redis
+
+
+@pytest.fixture
+def relay(site):
+    """Like `redis`, but the config names a relay in front of the server."""
+    relay = Relay(site.redis)
+    site.configure(url=relay.url)
+    yield relay
+    relay.close()

@@ -1,11 +1,12 @@
-"""What the tests of the built program stand on. conftest.py turns it into the fixtures `site` and `redis`."""
+"""What the tests of the built program stand on. conftest.py makes the fixtures from it."""
 from .journal import Run, most_at_once
 from .processes import descendants, is_running, wait_until_gone
 from .redis_server import RedisServer, free_port
+from .relay import Relay
 from .site import EXEC, WARM, Outcome, Site, Started
 from .waiting import stays, wait_until
 
 __all__ = [
-    "EXEC", "WARM", "Outcome", "RedisServer", "Run", "Site", "Started", "descendants", "free_port", "is_running",
-    "most_at_once", "stays", "wait_until", "wait_until_gone",
+    "EXEC", "WARM", "Outcome", "RedisServer", "Relay", "Run", "Site", "Started", "descendants", "free_port",
+    "is_running", "most_at_once", "stays", "wait_until", "wait_until_gone",
 ]

@@ -1,6 +1,8 @@
 """One installation under test: a folder with a config, in which commands, supervisors and handlers run."""
+import contextlib
 import json
 import os
+import select
 import subprocess
 import sys
 import textwrap
@@ -105,6 +107,19 @@ class Site:
         outcome = Outcome(done.returncode, done.stdout, done.stderr.decode(errors="replace"))
         assert status in (None, outcome.status), f"exit status {outcome.status}: {outcome.stderr[-2000:]}"
         return outcome
+
+    def on_terminal(self, *words: object, env: dict[str, str] | None = None) -> str:
+        """What a terminal is sent as stdout and stderr."""
+        screen, terminal = os.openpty()
+        shown = b""
+        with subprocess.Popen([self.program, *map(str, words)], cwd=self.folder, stdin=subprocess.DEVNULL,
+                              env=self.env | {"TERM": "xterm"} | (env or {}), stdout=terminal, stderr=terminal):
+            os.close(terminal)
+            with contextlib.suppress(OSError):  # a terminal that nobody holds reads as EIO
+                while select.select([screen], [], [], PATIENCE)[0]:
+                    shown += os.read(screen, 1 << 16)
+            os.close(screen)
+        return shown.decode().replace("\r\n", "\n")
 
     def json(self, *words: object) -> Any:
         return json.loads(self.run(*words, "--json").raw)
