@@ -1,0 +1,58 @@
+#include "admission/profile.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/json_reader.hpp"
+#include "core/json_writer.hpp"
+
+namespace queue {
+
+void FadingPeak::add(Bytes value) {
+  if (value * 10 >= peak * 9 && value <= peak) {
+    // Creeping down to what is seen keeps a slight outlier from being renewed for ever.
+    *this = {.peak = peak - (peak - value) / lifetime};
+  } else if (value > peak) {
+    *this = {.peak = value};
+  } else {
+    runner_up = std::max(runner_up, value);
+    if (++age >= lifetime) *this = {.peak = runner_up};
+  }
+}
+
+void Profile::add_times(std::int64_t count, double each_duration_s, double each_cpu_s) {
+  constexpr double kept_a_job = 0.875;
+  jobs += count;
+  const double weight = std::max(1 - std::pow(kept_a_job, static_cast<double>(count)),
+                                 static_cast<double>(count) / static_cast<double>(jobs));
+  duration_s += (each_duration_s - duration_s) * weight;
+  cpu_s += (each_cpu_s - cpu_s) * weight;
+}
+
+std::optional<Bytes> Profile::peak() const { return memory.peak > Bytes{} ? std::optional(memory.peak) : std::nullopt; }
+
+std::optional<Duration> Profile::duration() const {
+  return jobs > 0 ? std::optional(Duration(std::llround(duration_s * 1e6))) : std::nullopt;
+}
+
+std::string profile_json(const Profile& profile) {
+  const auto if_timed = [&](double seconds) {
+    return profile.jobs > 0 ? Json(std::round(seconds * 1e6) / 1e6) : nullptr;
+  };
+  return JsonObject()
+      .add("jobs", profile.jobs)
+      .add("peak_bytes", profile.peak())
+      .add("duration_s", if_timed(profile.duration_s))
+      .add("cpu_s", if_timed(profile.cpu_s))
+      .text();
+}
+
+Profile parse_profile(std::string_view json) {
+  const auto stored = JsonView::parse(json);
+  return {.jobs = stored["jobs"].integer(),
+          .memory = {.peak = {stored["peak_bytes"].integer()}},
+          .duration_s = stored["duration_s"].number(),
+          .cpu_s = stored["cpu_s"].number()};
+}
+
+}  // namespace queue

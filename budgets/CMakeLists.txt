@@ -1,0 +1,1 @@
+queue_folder(budgets PUBLIC queue_config)

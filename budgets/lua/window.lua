@@ -1,0 +1,81 @@
+-- Sliding windows of an account's starts and tokens.
+-- `account.windows[length]` is a flat list of buckets, oldest first: time, starts, tokens. A bucket is a sixtieth of
+-- the window and counts from its latest start, so a rate can be under-used by that much and never passed.
+
+local Window = {}
+
+local BUCKET_COLUMN = { rate = 1, token_rate = 2 }
+
+local function bucket_number(at, length) return math.floor(at * 60 / length) end
+
+-- The clock is cut to milliseconds, hence the one extra.
+local function bucket_expiry(at, length) return at + length + 1 end
+
+local function live_buckets(buckets, length)
+  local first = 1
+  while buckets[first] and bucket_expiry(buckets[first], length) <= now do first = first + 3 end
+  return { unpack(buckets, first) }
+end
+
+-- A window of a new length starts from the longest one known, so that editing a rate does not reset it.
+local function buckets_of(account, length)
+  local windows = account.windows or {}
+  local source = windows[length] and length or 0
+  if source == 0 then
+    for known in pairs(windows) do source = math.max(source, known) end
+  end
+  return live_buckets(windows[source] or {}, length)
+end
+
+function Window.used(account, rate)
+  local buckets, used = buckets_of(account, rate.window), 0
+  for i = 1 + BUCKET_COLUMN[rate.of], #buckets, 3 do used = used + buckets[i] end
+  return used
+end
+
+-- When `needed` more will fit; nil if they do now, or never will.
+function Window.opens(account, rate, needed)
+  local buckets, excess = buckets_of(account, rate.window), Window.used(account, rate) + needed - rate.most
+  if excess <= 0 then return nil end
+  for i = 1, #buckets, 3 do
+    excess = excess - buckets[i + BUCKET_COLUMN[rate.of]]
+    if excess <= 0 then return bucket_expiry(buckets[i], rate.window) end
+  end
+end
+
+function Window.record(account, rates, starts, tokens)
+  if not rates[1] then return end
+  local windows = {}
+  for _, rate in ipairs(rates) do
+    local length = rate.window
+    local buckets = buckets_of(account, length)
+    local last = #buckets - 2
+    if last < 1 or bucket_number(buckets[last], length) < bucket_number(now, length) then
+      last = #buckets + 1
+      buckets[last], buckets[last + 1], buckets[last + 2] = now, 0, 0
+    end
+    buckets[last] = math.max(buckets[last], now)
+    buckets[last + 1], buckets[last + 2] = buckets[last + 1] + starts, buckets[last + 2] + tokens
+    windows[length] = buckets
+  end
+  account.windows = windows
+end
+
+-- Changes what was recorded at that time.
+function Window.correct(account, at, starts, tokens)
+  for length, buckets in pairs(account.windows or {}) do
+    for i = 1, #buckets, 3 do
+      if bucket_number(buckets[i], length) == bucket_number(at, length) then
+        buckets[i + 1], buckets[i + 2] = math.max(0, buckets[i + 1] + starts), math.max(0, buckets[i + 2] + tokens)
+        break
+      end
+    end
+  end
+end
+
+-- When the last start has left every window.
+function Window.empty_at(account)
+  local at = 0
+  for length, buckets in pairs(account.windows) do at = math.max(at, bucket_expiry(buckets[#buckets - 2], length)) end
+  return at
+end

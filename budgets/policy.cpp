@@ -1,0 +1,122 @@
+#include "budgets/policy.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "config/diagnostics.hpp"
+#include "core/digest.hpp"
+#include "core/json_writer.hpp"
+
+namespace queue {
+namespace {
+
+constexpr std::size_t most_listed = 100;  ///< of each kind of name, for `queue status`
+constexpr std::size_t fields_a_piece = 1000;
+
+using PolicyFields = std::map<std::string, std::string>;
+
+std::string entry_of(const std::string& table, const Limits& limits) {
+  JsonObject entry;
+  entry.add("by", table);
+  if (limits.concurrency_limit) entry.add("limit", limits.concurrency_limit);
+  if (limits.cost_budget) entry.add("budget", limits.cost_budget);
+  if (limits.max_waiting) entry.add("max_waiting", limits.max_waiting);
+  for (const auto& [key, rate] : {std::pair{"rate", limits.rate_limit}, {"token_rate", limits.token_rate}}) {
+    if (rate) entry.add(key, JsonArray().add(rate->count).add(whole_ms(rate->window)));
+  }
+  return entry.text();
+}
+
+std::string definition_of(const HandlerConfig& handler) {
+  JsonObject definition;
+  if (handler.concurrency_group) definition.add("group", handler.concurrency_group);
+  return definition.add("cost", handler.cost_units).add("tokens", handler.tokens).text();
+}
+
+void add_handlers(PolicyFields& fields, const Config& config) {
+  std::map<std::string, std::int64_t> caps;
+  std::map<std::string, JsonArray> members;
+  for (const auto& [name, handler] : config.handlers) {
+    fields["d" + name] = definition_of(handler);
+    if (handler.concurrency_group) members[*handler.concurrency_group].add(name);
+    if (!handler.concurrency_limit) continue;
+    const std::string account = handler.concurrency_group ? "g" + *handler.concurrency_group : "h" + name;
+    const auto [cap, first] = caps.try_emplace(account, *handler.concurrency_limit);
+    if (first || *handler.concurrency_limit < cap->second) {
+      cap->second = *handler.concurrency_limit;
+      fields["c" + account] = entry_of(key_path("handlers", name), {.concurrency_limit = cap->second});
+    }
+  }
+  for (const auto& [group, handlers] : members) fields["m" + group] = handlers.text();
+}
+
+std::string digest_of_fields(const PolicyFields& fields) {
+  std::string all;
+  for (const auto& [field, value] : fields) all.append(field).append("\n").append(value).append("\n");
+  return digest_of(all);
+}
+
+JsonArray first_of(const std::vector<std::string>& names) {
+  JsonArray listed;
+  for (std::size_t i = 0; i < std::min(names.size(), most_listed); ++i) listed.add(names[i]);
+  return listed;
+}
+
+}  // namespace
+
+Policy policy_of(const Config& config) {
+  PolicyFields fields;
+  std::vector<std::string> queues;
+  std::vector<std::string> handlers;
+  std::vector<std::string> handler_terms;
+  std::set<std::string> groups;
+  std::set<std::size_t, std::greater<>> prefix_lengths;
+  for (const auto& [name, limits] : config.queues) {
+    fields["q" + name] = entry_of(key_path("queues", name), limits);
+    queues.push_back(name);
+  }
+  for (const auto& [name, limits] : config.groups) {
+    const bool wildcard = name.ends_with('*');
+    fields[wildcard ? "w" + name.substr(0, name.size() - 1) : "g" + name] = entry_of(key_path("groups", name), limits);
+    if (wildcard) {
+      prefix_lengths.insert(name.size() - 1);
+    } else {
+      groups.insert(name);
+    }
+  }
+  const std::int64_t keep_ms = whole_ms(config.retention.succeeded);
+  const std::string limits_digest =
+      fmt::format("{} {} {}", digest_of_fields(fields), keep_ms, config.retention.max_size.count);
+
+  add_handlers(fields, config);
+  for (const auto& [name, handler] : config.handlers) {
+    handlers.push_back(name);
+    handler_terms.push_back(fields["d" + name] + Json(handler.concurrency_limit).text());
+    if (handler.concurrency_group) groups.insert(*handler.concurrency_group);
+  }
+  JsonObject header;
+  header.add("fields", fields.size() + 1)
+      .add("prefix_lengths", JsonArray::of(prefix_lengths))
+      .add("keep_ms", keep_ms)
+      .add("keep_bytes", config.retention.max_size)
+      .add("limits", limits_digest)
+      .add("queues", first_of(queues))
+      .add("groups", first_of({groups.begin(), groups.end()}))
+      .add("handlers", first_of(handlers))
+      .add("handler_terms", first_of(handler_terms));
+  fields["header"] = header.text();
+
+  Policy policy{.digest = digest_of_fields(fields)};
+  for (auto& [field, value] : fields) {
+    if (policy.pieces.empty() || policy.pieces.back().size() > 2 * fields_a_piece)
+      policy.pieces.push_back({policy.digest});
+    policy.pieces.back().push_back(field);
+    policy.pieces.back().push_back(std::move(value));
+  }
+  return policy;
+}
+
+}  // namespace queue

@@ -1,0 +1,12 @@
+// Naming a text by its content.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace queue {
+
+/// 32 hex digits.
+[[nodiscard]] std::string digest_of(std::string_view text);
+
+}  // namespace queue

@@ -1,0 +1,2 @@
+-- store/library.cpp fills these in.
+local FORMAT, REVISION, DIGEST = '@FORMAT@', '@REVISION@', '@DIGEST@'

@@ -1,0 +1,90 @@
+-- Accepting jobs.
+
+local Push = {}
+
+local function room_in(queue)
+  local account = Accounts.get('q' .. queue)
+  local limits = Policy.limits(account.id)
+  return (limits.max_waiting or NEVER) - account.waiting - account.delayed, limits
+end
+
+local function add_jobs(options, payloads, first, count)
+  local route, stamp, format = Job.route_for(options), Call.stamps(count), string.format
+  local extras = { cost = options.cost, tokens = options.tokens, unique = options.unique,
+    unique_for = options.unique and options.unique_for }
+  local middle, stamps, scored = Job.extras_text(extras) .. '\n', {}, {}
+  for i = 1, count do
+    local payload = payloads[first + i - 1]
+    stamps[i] = format('%013x', stamp + i - 1)
+    scored[2 * i - 1] = '0'
+    if #payload > INLINE_BYTES then
+      redis.call('HSET', prefix .. 'blobs', stamps[i] .. route.tag, payload)
+      extras.blob = #payload
+      scored[2 * i] = stamps[i] .. Job.extras_text(extras) .. '\n'
+    else
+      scored[2 * i] = stamps[i] .. middle .. payload
+    end
+  end
+  if (options.delay or 0) > 0 then
+    for i = 1, count do Jobs.delay(Job.parse(route, scored[2 * i]), options.delay) end
+  else
+    Accounts.count_waiting(route, count)
+    Lanes.add(route, scored)
+  end
+  return table.concat(stamps, route.tag) .. route.tag
+end
+
+-- Pushes `count` payloads, from `payloads[first]` on, with the same checked options. Returns their ids end to end and,
+-- if the queue would not take them all, why.
+function Push.jobs(options, payloads, first, count)
+  local holder = options.unique and Unique.holder(options.unique)
+  if holder then return string.rep(holder, count) end
+  local queue = options.queue or 'default'
+  local room, limits = room_in(queue)
+  local wanted = options.unique and 1 or count
+  local ids = room > 0 and add_jobs(options, payloads, first, math.min(room, wanted)) or ''
+  if room < wanted then
+    return ids, string.format('queue "%s" is full: it takes %d waiting jobs (%s)', queue, limits.max_waiting,
+      limits.max_waiting_by)
+  end
+  if not options.unique then return ids end
+  Unique.take(options.unique, ids)
+  return string.rep(ids, count)
+end
+
+local PUSH_OPTIONS = {
+  queue = Input.name, group = Input.name, limit = Input.amount, cost = Input.amount, tokens = Input.amount,
+  priority = Input.priority, delay = Input.duration, unique = Input.name, unique_for = Input.duration,
+}
+
+-- queue_push HANDLER PAYLOAD [OPTION VALUE]...
+-- For any client. Returns the job's id.
+Call.register('push', 'adds', function(arguments)
+  if #arguments < 2 then Call.refuse('INPUT', 'queue_push takes HANDLER PAYLOAD [OPTION VALUE]...') end
+  local handler, payload = Input.name('handler', arguments[1]), Input.payload('the payload', arguments[2])
+  local options = Input.options(arguments, 3, PUSH_OPTIONS)
+  if options.unique_for and not options.unique then Call.refuse('INPUT', 'unique_for needs unique') end
+  options.handler = handler
+  Chores.run()
+  local id, refusal = Push.jobs(options, { payload }, 1, 1)
+  return refusal and Call.refuse('FULL', '%s', refusal) or id
+end)
+
+-- queue_push_batch CLIENT NUMBER [OPTIONS COUNT PAYLOAD...]...
+-- For the command line, which has checked everything. OPTIONS is JSON: handler, and any of queue, group, limit, cost,
+-- tokens, priority, unique, delay and unique_for (both in ms), and await (true for one job that queue_answer will be
+-- asked about). A plain job costs about 2 us, a delayed one 10 and each OPTIONS up to 100, so keep a call to 1,000
+-- plain jobs, 300 delayed ones or 64 OPTIONS, and to about 1 MiB.
+-- Returns the ids of the jobs that were accepted, 28 bytes each, end to end; and '', or why it stopped at the next.
+Once.register('push_batch', 'adds', function(arguments)
+  local ids, at = {}, 3
+  while arguments[at] do
+    local options, count = cjson.decode(arguments[at]), tonumber(arguments[at + 1])
+    local pushed, refusal = Push.jobs(options, arguments, at + 2, count)
+    ids[#ids + 1] = pushed
+    if refusal then return { table.concat(ids), refusal } end
+    if options.await and (not options.unique or select(2, Unique.holder(options.unique))) then Answers.await(pushed) end
+    at = at + 2 + count
+  end
+  return { table.concat(ids), '' }
+end)

@@ -1,0 +1,135 @@
+-- The figures behind `queue status`. These only read. Each part of a reply is a JSON object whose keys without a value
+-- are left out. An account is { name, waiting, running, cost_units, concurrency_limit, cost_budget, paused,
+-- resumes_in_ms, rate_limit, token_rate }, where a rate is the fullest one: { used, most, window_ms }.
+
+local GROUPS_SHOWN = 100
+local QUEUES_A_PAGE = 32
+
+local function account_view(account)
+  local limits, paused = Policy.limits(account.id), Accounts.is_paused(account)
+  local view = {
+    name = account.name, waiting = account.waiting, running = account.running, cost_units = account.cost,
+    concurrency_limit = limits.limit, cost_budget = limits.budget, paused = paused,
+    resumes_in_ms = paused and account.paused_until < NEVER and account.paused_until - now or nil,
+  }
+  for _, rate in ipairs(limits.rates) do
+    local key, used = rate.of == 'rate' and 'rate_limit' or 'token_rate', Window.used(account, rate)
+    if not view[key] or rate.most - used < view[key].most - view[key].used then
+      view[key] = { used = used, most = rate.most, window_ms = rate.window }
+    end
+  end
+  return view
+end
+
+-- A handler's group is looked up when a job is claimed, so its waiting jobs are counted by their handlers' accounts.
+local function group_view(name)
+  local account, counted = Accounts.get('g' .. name), {}
+  local view = account_view(account)
+  for _, handlers in ipairs(Policy.values('m' .. name)) do
+    for _, handler in ipairs(handlers) do
+      if not counted[handler] then
+        counted[handler] = true
+        view.waiting = view.waiting + Accounts.get('h' .. handler).waiting - ((account.by_handler or {})[handler] or 0)
+      end
+    end
+  end
+  return view
+end
+
+local function queue_view(name, tally)
+  local account = Accounts.get('q' .. name)
+  local view, oldest = account_view(account), nil
+  view.delayed, view.max_waiting, view.claimable = account.delayed, Policy.limits(account.id).max_waiting, 0
+  for _, set in pairs(Sets.in_queue(name)) do
+    view.claimable = view.claimable + Estimate.set(set, Policy.definitions(set.route.handler)[1], tally)
+    if set.top then oldest = math.min(oldest or NEVER, Job.time_of(set.top)) end
+  end
+  view.next_waited_ms = oldest and math.max(0, now - math.floor(oldest / 1000))
+  return view
+end
+
+-- `names` and then those that the policies in force list under `key`, each once.
+local function with_configured(names, key)
+  local seen = {}
+  for _, name in ipairs(names) do seen[name] = true end
+  for _, header in ipairs(Policy.values('header')) do
+    for _, name in ipairs(header[key]) do
+      if not seen[name] then seen[name], names[#names + 1] = true, name end
+    end
+  end
+  return names
+end
+
+local function supervisors_disagree()
+  local headers, terms = Policy.values('header'), {}
+  for _, header in ipairs(headers) do
+    if header.limits ~= headers[1].limits then return true end
+    for i, handler in ipairs(header.handlers) do
+      terms[handler] = terms[handler] or header.handler_terms[i]
+      if terms[handler] ~= header.handler_terms[i] then return true end
+    end
+  end
+  return false
+end
+
+-- queue_status
+-- Returns { jobs, disagree }, where `jobs` is a count by state, then each live supervisor's report (see
+-- store/report.hpp) with its `silent_ms` as a part of its own before it.
+Call.register('status', 'reads', function()
+  local reply = { cjson.encode({
+    jobs = { waiting = state.waiting, delayed = state.delayed, running = state.running, succeeded = state.succeeded,
+      dead = state.dead, cancelled = state.cancelled },
+    disagree = supervisors_disagree(),
+  }) }
+  for id, member in pairs(Fleet.members()) do
+    local left, report = redis.call('ZSCORE', prefix .. 'leases', id) - now, redis.call('HGET', prefix .. 'reports', id)
+    if left >= 0 and report then
+      table.insert(reply, string.format('%d', math.max(0, member.lease - left)))
+      table.insert(reply, report)
+    end
+  end
+  return reply
+end)
+
+-- queue_status_queues AFTER
+-- Returns the AFTER to go on with or '', then accounts, which here also have delayed, claimable, max_waiting and
+-- next_waited_ms (how long the job whose turn it is has waited). The first AFTER is ''. A queue may come twice.
+Call.register('status_queues', 'reads', function(arguments)
+  local names = Index.after('queues', arguments[1], QUEUES_A_PAGE)
+  local reply = { names[QUEUES_A_PAGE] or '' }
+  for i, name in ipairs(arguments[1] == '' and with_configured(names, 'queues') or names) do
+    reply[i + 1] = cjson.encode(queue_view(name, {}))
+  end
+  return reply
+end)
+
+-- queue_status_groups [NAME]
+-- Returns that group's account, else those of the 100 busiest, busiest first; configured groups fill up the list.
+Call.register('status_groups', 'reads', function(arguments)
+  local views = {}
+  for i, name in ipairs(arguments[1] and { arguments[1] }
+    or with_configured(redis.call('ZRANGE', prefix .. 'groups', 0, GROUPS_SHOWN - 1, 'REV'), 'groups')) do
+    views[i] = group_view(name)
+  end
+  table.sort(views, function(a, b)
+    if a.running ~= b.running then return a.running > b.running end
+    if a.waiting ~= b.waiting then return a.waiting > b.waiting end
+    return a.name < b.name
+  end)
+  local reply = {}
+  for i = 1, math.min(#views, GROUPS_SHOWN) do reply[i] = cjson.encode(views[i]) end
+  return reply
+end)
+
+-- queue_status_handlers
+-- Returns each configured handler's account, where `waiting` leaves out workflow steps with a group of their own, and
+-- `profile`, if it has been measured, is JSON text (see admission/profile.hpp).
+Call.register('status_handlers', 'reads', function()
+  local reply = {}
+  for i, name in ipairs(with_configured({}, 'handlers')) do
+    local view = account_view(Accounts.get('h' .. name))
+    view.profile = redis.call('HGET', prefix .. 'profiles', name) or nil
+    reply[i] = cjson.encode(view)
+  end
+  return reply
+end)
