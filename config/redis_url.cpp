@@ -166,8 +166,9 @@ RedisUrl parse_redis_url(std::string_view text) {
   const std::size_t hosts_start = login_end == std::string::npos ? 0 : login_end + 1;
   const std::string hosts = rest.substr(hosts_start, hosts_end - hosts_start);
 
-  // An @ past the hosts shows that a / or ? in the password ended them early.
-  if (!hosts.empty() && rest.find('@', hosts_end) != std::string::npos) refuse_url_syntax();
+  // Any other @ shows that the password has an @, or a / or ? that ended the hosts early.
+  const bool stray_at = rest.find('@') != login_end || rest.find('@', hosts_end) != std::string::npos;
+  if (stray_at && scheme.kind != UrlKind::socket) refuse_url_syntax();
   // A list of hosts is not URL syntax, so the rest is parsed around a stand-in.
   const std::string single = fmt::format("redis://{}host{}", rest.substr(0, hosts_start), rest.substr(hosts_end));
   const auto parts = boost::urls::parse_uri(single);

@@ -12,6 +12,7 @@
 #include "config/config.hpp"
 #include "core/error.hpp"
 #include "process/event_loop.hpp"
+#include "store/server_facts.hpp"
 
 namespace queue {
 
@@ -42,6 +43,11 @@ struct StoreReply {
 };
 using OnReply = std::function<void(StoreReply)>;
 
+struct FactsReply {
+  ServerFacts facts;
+  std::optional<StoreError> error;
+};
+
 struct LinkOptions {
   bool starts_private_store = true;  ///< workers leave that to their supervisor
   Duration timeout = 5s;             ///< of silence, while connecting or awaiting a reply
@@ -67,6 +73,9 @@ class Link {
   /// connections and failovers included. `on_listening` fires each time that is (re)established, since messages
   /// may have been missed. One topic a Link.
   void subscribe(std::string_view topic, std::function<void(std::string_view)> on_message, Action on_listening);
+
+  /// Asks the server about itself, for a diagnosis. One that is unfit gives the same error as a call would.
+  void inspect(std::function<void(FactsReply)> on_facts);
 
   /// For logs: "redis://host:6379/0" or "the private store in /srv/app/.queue".
   [[nodiscard]] std::string describe() const;

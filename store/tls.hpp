@@ -1,0 +1,29 @@
+// What a TLS connection trusts and presents. Nothing here runs unless the URL asks for TLS.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "config/config.hpp"
+
+struct ssl_ctx_st;
+struct ssl_st;
+
+namespace queue {
+
+struct TlsContextFree {
+  void operator()(ssl_ctx_st* context) const;
+};
+using TlsContext = std::unique_ptr<ssl_ctx_st, TlsContextFree>;
+
+/// Reads the files, so a renewed certificate is used from the next connection on. Throws InputError.
+[[nodiscard]] TlsContext make_tls_context(const TlsConfig& files);
+
+/// Makes the handshake fail unless the server's certificate is for one of `hosts`, which must outlive it.
+void expect_tls_peer(ssl_st* session, std::vector<std::string>& hosts);
+
+/// Why the server's certificate was rejected; empty if it was not.
+[[nodiscard]] std::string tls_rejection(const ssl_st* session);
+
+}  // namespace queue
