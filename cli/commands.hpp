@@ -8,7 +8,18 @@ namespace queue {
 [[nodiscard]] Command init_command();
 [[nodiscard]] Command check_command();
 [[nodiscard]] Command work_command();
+[[nodiscard]] Command push_command();
+[[nodiscard]] Command status_command();
+[[nodiscard]] Command job_command();
+[[nodiscard]] Command jobs_command();
+[[nodiscard]] Command why_command();
+[[nodiscard]] Command retry_command();
+[[nodiscard]] Command cancel_command();
+[[nodiscard]] Command purge_command();
+[[nodiscard]] Command pause_command();
+[[nodiscard]] Command resume_command();
 [[nodiscard]] Command probe_command();
+[[nodiscard]] Command sizing_command();
 [[nodiscard]] Command sizing_calc_command();
 
 }  // namespace queue

@@ -8,9 +8,7 @@
 #include "cli/command_line.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
-#ifdef QUEUE_HAS_KEEPER
 #include "store/private_store.hpp"
-#endif
 #ifdef QUEUE_HAS_WORKER
 #include "worker/worker.hpp"
 #endif
@@ -25,7 +23,9 @@ std::vector<Command> all_commands() {
 #ifdef QUEUE_HAS_WORK
       work_command(),
 #endif
-      probe_command(), sizing_calc_command(),
+      push_command(),  status_command(), job_command(),         jobs_command(),  why_command(),
+      retry_command(), cancel_command(), purge_command(),       pause_command(), resume_command(),
+      probe_command(), sizing_command(), sizing_calc_command(),
   };
 }
 
@@ -38,9 +38,7 @@ void hold_closed_streams() {
 
 int run_program(int argc, char** argv) {
   std::vector<std::string> words(argv + 1, argv + argc);
-#ifdef QUEUE_HAS_KEEPER
   if (!words.empty() && words.front() == "--keep-store") return keep_private_store(argc, argv);
-#endif
 #ifdef QUEUE_HAS_WORKER
   if (!words.empty() && words.front() == "--worker") return run_worker();
 #endif

@@ -24,6 +24,7 @@ std::string aligned_row(const std::vector<Cell>& row, const std::vector<Column>&
   std::string line;
   std::size_t gap = 0;  // written only before more text, so that no line ends in spaces
   for (std::size_t at = 0; at < row.size(); ++at) {
+    if (columns[at].width == 0) continue;
     const auto padding = columns[at].width - columns_taken(row[at].text);
     if (columns[at].to_the_right) gap += padding;
     if (!row[at].text.empty()) line += std::string(std::exchange(gap, 0), ' ') + painted(row[at].tone, row[at].text);
@@ -63,10 +64,14 @@ std::string Table::text() const {
       columns[at].to_the_right |= row[at].is_number && !headings_.empty();
     }
   };
-  measure(headings_);
   std::ranges::for_each(rows_, measure);
+  auto headings = headings_;
+  for (std::size_t at = 0; at < columns.size() && at < headings.size(); ++at) {
+    if (columns[at].width == 0) headings[at] = "";
+  }
+  measure(headings);
 
-  auto text = headings_.empty() ? "" : aligned_row(headings_, columns);
+  auto text = headings.empty() ? "" : aligned_row(headings, columns);
   for (const auto& row : rows_) text += aligned_row(row, columns);
   return text;
 }

@@ -35,7 +35,7 @@ class Table {
   Table(std::initializer_list<std::string_view> headings);
 
   void add(std::vector<Cell> row);
-  /// Nothing at all, not even the headings, if no row was added.
+  /// A column with nothing under its heading is left out.
   [[nodiscard]] std::string text() const;
 
  private:

@@ -1,0 +1,19 @@
+// A command's config and its store.
+#pragma once
+
+#include "cli/command.hpp"
+#include "config/config.hpp"
+#include "store/client.hpp"
+
+namespace queue {
+
+struct StoreSession {
+  /// Reaches the store. Until a supervisor has published its limits there, those of this config hold.
+  explicit StoreSession(Config selected);
+  explicit StoreSession(const Arguments& arguments);
+
+  Config config;
+  Client client;
+};
+
+}  // namespace queue

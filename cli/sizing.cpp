@@ -1,0 +1,123 @@
+#include "admission/sizing.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/commands.hpp"
+#include "cli/probe_root.hpp"
+#include "cli/session.hpp"
+#include "cli/settings.hpp"
+#include "cli/status_text.hpp"
+#include "cli/table.hpp"
+
+namespace queue {
+namespace {
+
+/// A supervisor has one for its calls and one to listen on, and each worker has one.
+int redis_connections(int workers) { return workers + 2; }
+
+/// The sizes can be worked out without the store, only less well.
+FleetStatus status_if_reachable(const Config& config) {
+  if (config.path.empty() && config.redis.url.empty()) return {};
+  try {
+    StoreSession session(config);
+    return fleet_status(session.client);
+  } catch (const StoreError& error) {
+    tell(fmt::format("measurements and supervisors are left out: {}", error.what()), "note: ");
+    return {};
+  }
+}
+
+void add_measurements(SizingInput& input, const Config& config, const std::vector<HandlerStatus>& handlers) {
+  double cpu_s = 0;
+  double duration_s = 0;
+  for (const auto& handler : handlers) {
+    if (!config.handlers.contains(handler.name)) continue;
+    cpu_s += handler.profile.cpu_s;
+    duration_s += handler.profile.duration_s;
+    input.measured_worker_memory = std::max(input.measured_worker_memory, handler.profile.peak());
+  }
+  if (cpu_s > 0) input.wait_to_service = std::max(0.0, duration_s - cpu_s) / cpu_s;
+}
+
+std::string_view min_workers_constraint(const SizingInput& input) {
+  return input.pool.min_workers ? "manual" : "floor";
+}
+
+std::string sizing_json(const SizingInput& input, const PoolSize& size, const FleetStatus& status) {
+  const auto figure = [](const Json& value, std::string_view constraint) {
+    return JsonObject().add("value", value).add("constraint", constraint);
+  };
+  JsonArray supervisors;
+  for (const auto& each : status.supervisors) {
+    JsonObject json;
+    json.add("host", each.host).add("pid", each.pid).add("workers", each.workers.size());
+    json.add("min_workers", each.min_workers).add("max_workers", each.max_workers).add("constraint", each.sizing);
+    supervisors.add(json.add("redis_connections", redis_connections(each.max_workers)));
+  }
+  return JsonObject()
+      .add("min_workers", figure(size.min_workers, min_workers_constraint(input)))
+      .add("max_workers", figure(size.max_workers, name_of(size.constraint)))
+      .add("redis_connections", figure(redis_connections(size.max_workers), name_of(size.constraint)))
+      .add("cpu", JsonObject()
+                      .add("workers", size.by_cpu)
+                      .add("cpus", input.cpus)
+                      .add("wait_to_service", size.wait_to_service)
+                      .add("basis", name_of(size.wait_to_service_basis)))
+      .add("ram", JsonObject()
+                      .add("workers", size.by_ram)
+                      .add("share_bytes", size.memory_share)
+                      .add("worker_memory_bytes", size.worker_memory)
+                      .add("basis", name_of(size.worker_memory_basis)))
+      .add("supervisors", supervisors)
+      .line();
+}
+
+std::string sizing_text(const SizingInput& input, const PoolSize& size, const FleetStatus& status) {
+  Table here{"ON THIS HOST", "VALUE", "CONSTRAINT", "FROM"};
+  here.add({"min_workers", size.min_workers, min_workers_constraint(input)});
+  here.add({"max_workers", size.max_workers, name_of(size.constraint)});
+  here.add({"  by cpu", size.by_cpu, "",
+            fmt::format("{:g} CPUs; a job waits {:.3g} times its CPU time ({})", input.cpus, size.wait_to_service,
+                        name_of(size.wait_to_service_basis))});
+  if (size.by_ram) {
+    here.add({"  by ram", *size.by_ram, "",
+              fmt::format("a share of {}; {} a worker ({})", format_size(*size.memory_share),
+                          format_size(size.worker_memory), name_of(size.worker_memory_basis))});
+  } else {
+    here.add({"  by ram", "-", "", "the memory is unknown"});
+  }
+  here.add({"Redis connections", redis_connections(size.max_workers), "", "one a worker and two for the supervisor"});
+
+  Table running{"SUPERVISOR", "WORKERS", "MIN", "MAX", "CONSTRAINT", "CONNECTIONS"};
+  for (const auto& each : status.supervisors) {
+    running.add({supervisor_name(each), each.workers.size(), each.min_workers, each.max_workers, each.sizing,
+                 redis_connections(each.max_workers)});
+  }
+  return here.text() + (status.supervisors.empty() ? "" : "\n") + running.text();
+}
+
+ExitStatus run_sizing(const Arguments& arguments) {
+  const auto config = selected_config(arguments);
+  const Probe probe(probe_root(arguments));
+  const auto status = status_if_reachable(config);
+  SizingInput input{
+      .cpus = probe.cpus(), .memory = probe.memory(), .memory_config = config.memory, .pool = config.pool};
+  add_measurements(input, config, status.handlers);
+  const auto size = size_pool(input);
+  print(arguments.json() ? sizing_json(input, size, status) : sizing_text(input, size, status));
+  return ExitStatus::done;
+}
+
+}  // namespace
+
+Command sizing_command() {
+  return {.name = "sizing",
+          .summary = "Show how many workers this config gives on this host, and why",
+          .flags = {root_flag},
+          .examples = {"queue sizing", "queue sizing --json"},
+          .run = run_sizing};
+}
+
+}  // namespace queue

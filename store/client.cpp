@@ -1,0 +1,77 @@
+#include "store/client.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <random>
+#include <utility>
+
+namespace queue {
+namespace {
+
+constexpr Duration patience_with_a_stranger = 300ms;
+/// Long enough for a restart or a failover, and well within the time for which the store remembers a numbered call.
+constexpr Duration patience_in_an_outage = 15s;
+constexpr int most_chore_rounds = 50;
+
+std::string random_client_name() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
+}
+
+}  // namespace
+
+Client::Client(const RedisConfig& redis)
+    : link_(loop_, redis), name_(random_client_name()), patience_(patience_in_an_outage) {}
+
+Parts Client::call(std::string_view function, const Parts& arguments) {
+  return repeat(&Link::call, function, arguments);
+}
+
+Parts Client::call_once(std::string_view function, Parts arguments) {
+  return repeat_numbered(&Link::call, function, std::move(arguments));
+}
+
+Parts Client::call_once_replicated(std::string_view function, Parts arguments) {
+  return repeat_numbered(&Link::call_replicated, function, std::move(arguments));
+}
+
+void Client::catch_up() {
+  for (int round = 0; round < most_chore_rounds; ++round) {
+    if (call("queue_chores").at(0) == "0") return;
+  }
+}
+
+Parts Client::repeat_numbered(Send send, std::string_view function, Parts arguments) {
+  arguments.insert(arguments.begin(), {name_, std::to_string(++last_number_)});
+  try {
+    return repeat(send, function, arguments);
+  } catch (const StoreError& error) {
+    if (error.fault() != StoreFault::unreachable || !reached_) throw;
+    throw StoreError(error.fault(), fmt::format("{}\nThe last request may have taken effect.", error.what()));
+  }
+}
+
+Parts Client::repeat(Send send, std::string_view function, const Parts& arguments) {
+  const auto deadline = Clock::now() + (reached_ ? patience_ : std::min(patience_, patience_with_a_stranger));
+  for (int failures = 1;; ++failures) {
+    std::optional<StoreReply> reply;
+    (link_.*send)(function, arguments, [&](StoreReply answer) { reply = std::move(answer); });
+    loop_.run_until([&] { return reply.has_value(); });
+    if (!reply->error) {
+      reached_ = true;
+      return std::move(reply->parts);
+    }
+    if (reply->error->fault() == StoreFault::unreachable && Clock::now() < deadline) {
+      bool rested = false;
+      Timer pause(loop_);
+      pause.after(reconnect_pause(failures), [&] { rested = true; });
+      loop_.run_until([&] { return rested; });
+      if (Clock::now() < deadline) continue;
+    }
+    throw StoreError(*reply->error);
+  }
+}
+
+}  // namespace queue

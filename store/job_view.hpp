@@ -1,0 +1,56 @@
+// A job as users see it; the other half of store/lua/view.lua.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/json_writer.hpp"
+
+namespace queue {
+
+inline constexpr std::size_t job_id_bytes = 28;
+
+/// In the order in which a job passes through them.
+inline constexpr std::array<std::string_view, 6> job_states{"waiting",   "delayed", "running",
+                                                            "succeeded", "dead",    "cancelled"};
+
+struct JobView {
+  std::string id;
+  std::string handler;
+  std::string queue;
+  std::string state;
+  std::int64_t attempts = 0;
+  std::int64_t interruptions = 0;
+  bool result_truncated = false;
+  std::optional<std::string> error;
+  std::optional<std::string> group;
+  std::int64_t priority = 0;
+  std::optional<std::int64_t> limit;
+  std::optional<std::int64_t> cost;
+  std::optional<std::int64_t> tokens;
+  std::optional<std::string> unique;
+  std::int64_t pushed_at_ms = 0;
+  std::optional<std::int64_t> due_in_ms;
+};
+
+struct JobDetails {
+  JobView view;
+  std::string payload;
+  std::optional<std::string> result;  ///< if it succeeded
+};
+
+[[nodiscard]] JobView parse_job_view(std::string_view json);
+
+/// As in `queue jobs --json`.
+[[nodiscard]] JsonObject to_json(const JobView& job);
+/// As in `queue job --json`.
+[[nodiscard]] JsonObject to_json(const JobDetails& job);
+
+/// Adds `key`; for bytes that are not UTF-8 that is null, and they come under `key`_base64.
+void add_users_bytes(JsonObject& json, std::string_view key, std::optional<std::string_view> bytes);
+
+}  // namespace queue
