@@ -52,7 +52,7 @@ void RedisConnection::await(OnResp on_reply) {
   if (awaited_.empty()) last_progress_ = Clock::now();
   awaited_.push_back({std::move(on_reply), bytes_queued_});
   // Left running between calls, since setting it for each would cost a system call.
-  if (!silence_.pending()) silence_.after(timeout_, [this] { check_silence(); });
+  if (!silence_.pending()) check_silence_in(timeout_);
 }
 
 void RedisConnection::read(std::string_view bytes) {
@@ -80,11 +80,18 @@ void RedisConnection::written(std::size_t size) {
   bytes_written_ += size;
 }
 
-void RedisConnection::check_silence() {
+void RedisConnection::check_silence_in(Duration delay) {
+  silence_.after(delay, [this, due = Clock::now() + delay] { check_silence(due); });
+}
+
+void RedisConnection::check_silence(Instant due) {
   if (awaited_.empty()) return;
-  const Duration left = timeout_ - elapsed(last_progress_, Clock::now());
+  const Instant now = Clock::now();
+  // A late timer means that this process was frozen or blocked, so the silence may have been its own.
+  if (now - due > timeout_ / 10) last_progress_ = now;
+  const Duration left = timeout_ - elapsed(last_progress_, now);
   if (left > Duration::zero()) {
-    silence_.after(left, [this] { check_silence(); });
+    check_silence_in(left);
     return;
   }
   const std::string_view stage = stream_->stage().empty() ? "waiting for a reply" : stream_->stage();

@@ -39,7 +39,8 @@ class RedisConnection {
   void await(OnResp on_reply);
   void read(std::string_view bytes);
   void written(std::size_t size);
-  void check_silence();
+  void check_silence_in(Duration delay);
+  void check_silence(Instant due);
   void lose(StoreRefusal refusal);
 
   Duration timeout_;

@@ -13,8 +13,8 @@ namespace queue {
 namespace {
 
 constexpr int most_redirections = 5;
-constexpr Duration private_store_poll = 3ms;
-constexpr Duration loading_poll = 20ms;
+constexpr Duration shortest_private_store_pause = 2ms;
+constexpr Duration longest_private_store_pause = 100ms;
 // After a planned failover the old primary takes writes for several seconds more, and then drops them.
 constexpr Duration failover_poll = 1s;
 
@@ -46,6 +46,7 @@ void Dialer::open() {
   redirections_ = 0;
   if (private_store_) {
     private_store_deadline_ = Clock::now() + options_.timeout;
+    private_store_pause_ = shortest_private_store_pause;
     dial_private_store();
   } else if (sentinels_) {
     sentinels_->ask([this](const Sentinels::Answer& answer) {
@@ -97,14 +98,14 @@ void Dialer::dial_private_store() {
 
 // A server that is just starting or stopping is part of the private store's life, and no fault yet.
 void Dialer::await_private_store(const StoreRefusal& refusal) {
-  const bool loading = refusal.kind == StoreRefusal::Kind::loading;
-  if (loading) private_store_deadline_ = Clock::now() + options_.timeout;
+  if (refusal.kind == StoreRefusal::Kind::loading) private_store_deadline_ = Clock::now() + options_.timeout;
   if (Clock::now() >= private_store_deadline_) {
     give_up(refusal);
     return;
   }
   connection_.reset();
-  timer_.after(loading ? loading_poll : private_store_poll, [this] { dial_private_store(); });
+  timer_.after(private_store_pause_, [this] { dial_private_store(); });
+  private_store_pause_ = std::min(private_store_pause_ * 9 / 8, longest_private_store_pause);
 }
 
 void Dialer::dial(const HostPort& place) {

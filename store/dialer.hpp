@@ -67,6 +67,7 @@ class Dialer {
   bool warned_unvetted_ = false;
   int redirections_ = 0;
   Instant private_store_deadline_;
+  Duration private_store_pause_{};
   HostPort place_;
   std::unique_ptr<RedisConnection> connection_;
   Timer timer_;

@@ -186,6 +186,17 @@ void Link::subscribe(std::string_view topic, std::function<void(std::string_view
 
 void Link::inspect(std::function<void(FactsReply)> on_facts) {
   const auto found = std::make_shared<FactsReply>();
+  // Last and alone, on a connection that is up, so that nothing else is timed.
+  const auto time_a_ping = [this, found, on_facts = std::move(on_facts)] {
+    if (found->error) {
+      on_facts(*found);
+      return;
+    }
+    session_->submit(encode_command({"PING"}), [found, on_facts, sent = Clock::now()](const StoreReply&) {
+      found->facts.round_trip = elapsed(sent, Clock::now());
+      on_facts(*found);
+    });
+  };
   session_->submit(encode_command({"INFO"}), [found](StoreReply info) {
     found->error = std::move(info.error);
     if (!info.parts.empty()) found->facts = parse_server_info(info.parts.front());
@@ -193,18 +204,9 @@ void Link::inspect(std::function<void(FactsReply)> on_facts) {
   session_->submit(encode_command({"CONFIG", "GET", "appendfsync"}), [found](const StoreReply& setting) {
     if (setting.parts.size() == 2) found->facts.append_fsync = setting.parts.back();
   });
-  session_->submit(encode_command({"CONFIG", "GET", "save"}), [this, found, on_facts = std::move(on_facts)](
-                                                                  const StoreReply& setting) {
+  session_->submit(encode_command({"CONFIG", "GET", "save"}), [found, time_a_ping](const StoreReply& setting) {
     if (setting.parts.size() == 2) found->facts.takes_snapshots = !setting.parts.back().empty();
-    if (found->error) {
-      on_facts(*found);
-      return;
-    }
-    // Alone on a connection that is up, so that nothing else is timed.
-    session_->submit(encode_command({"PING"}), [found, on_facts, sent = Clock::now()](const StoreReply&) {
-      found->facts.round_trip = elapsed(sent, Clock::now());
-      on_facts(*found);
-    });
+    time_a_ping();
   });
 }
 

@@ -34,7 +34,6 @@ constexpr std::array known_errors{
     // Following an ASK would run a function on a node that has only some of the keys.
     KnownError{"ASK ", StoreFault::unreachable, is_migrating},
     KnownError{"TRYAGAIN", StoreFault::unreachable, is_migrating},
-    KnownError{"Script attempted to access a non local key", StoreFault::unreachable, is_migrating},
     KnownError{"READONLY", StoreFault::unreachable, is_a_replica},
     KnownError{"Can not run script with write flag on readonly replica", StoreFault::unreachable, is_a_replica},
     KnownError{"BUSY ", StoreFault::unreachable, "it is busy with another client's script (BUSY)"},
@@ -74,7 +73,8 @@ StoreError::StoreError(StoreFault fault, const std::string& message)
     : Error(exit_status_of(fault), message), fault_(fault) {}
 
 StoreRefusal classify_error_reply(std::string_view text) {
-  if (text.starts_with("ERR ")) text.remove_prefix(4);
+  // An error that a function passes on gets the prefix once more.
+  while (text.starts_with("ERR ")) text.remove_prefix(4);
   const auto* known =
       std::ranges::find_if(known_errors, [text](const KnownError& each) { return text.starts_with(each.start); });
   if (known == known_errors.end()) return {StoreFault::broken, printable(text)};

@@ -10,6 +10,7 @@
 #include <climits>
 #include <set>
 #include <system_error>
+#include <thread>
 #include <vector>
 
 #include <fmt/core.h>
@@ -35,16 +36,19 @@ struct stat status_of(const OwnedFd& file) {
   return status;
 }
 
-// Runs a system call with the user's rights over files, if this is root. Only the calling thread is affected.
+// Runs a system call with the user's rights over files, if this is root. That takes a thread of its own, because the
+// kernel drops the parent-death signal of one that changes its identity.
 template <class SystemCall>
 int as_folder_owner(uid_t owner, SystemCall call) {
   if (::geteuid() != root_user || owner == root_user) return call();
-  ::setfsgid(login_group_of(owner));
-  ::setfsuid(owner);
-  const int result = call();
-  const int error = errno;
-  ::setfsuid(root_user);
-  ::setfsgid(::getegid());
+  int result = -1;
+  int error = 0;
+  std::thread([&] {
+    ::setfsgid(login_group_of(owner));
+    ::setfsuid(owner);
+    result = call();
+    error = errno;
+  }).join();
   errno = error;
   return result;
 }
@@ -148,9 +152,12 @@ std::optional<StoreFolder> StoreFolder::open(const std::string& state_dir, bool 
 }
 
 OwnedFd StoreFolder::open_lock(const char* name) const {
-  OwnedFd file(as_folder_owner(owner_, [&] {
-    return ::openat(folder_.get(), name, O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, S_IRUSR | S_IWUSR);
-  }));
+  constexpr int flags = O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;
+  int number = ::openat(folder_.get(), name, flags);
+  if (number < 0 && errno == ENOENT) {
+    number = as_folder_owner(owner_, [&] { return ::openat(folder_.get(), name, flags | O_CREAT, S_IRUSR | S_IWUSR); });
+  }
+  OwnedFd file(number);
   if (!file) refuse_folder("open", name);
   const struct stat status = status_of(file);
   if (!S_ISREG(status.st_mode) || status.st_uid != owner_) refuse_folder("use", name, EPERM);

@@ -62,7 +62,6 @@ void become_folder_owner() {
 // What a killed rewrite of the append-only file left behind could keep a disk full for ever.
 void remove_abandoned_rewrites() {
   glob_t found{};
-  // NOLINTNEXTLINE(concurrency-mt-unsafe): the keeper has one thread
   if (::glob("temp-rewriteaof-*.aof", 0, nullptr, &found) != 0) return;
   for (const char* name : std::span(found.gl_pathv, found.gl_pathc)) ::unlink(name);
   ::globfree(&found);

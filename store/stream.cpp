@@ -164,8 +164,6 @@ class ServerStream::Socket : public std::enable_shared_from_this<Socket> {
     read_some();
   }
 
-  // Asio's loops only look recursive: each handler is called from the event loop.
-  // NOLINTBEGIN(misc-no-recursion)
   void read_some() {
     auto on_read = [self = shared_from_this()](error_code error, std::size_t size) {
       if (self->closed_) return;
@@ -212,7 +210,6 @@ class ServerStream::Socket : public std::enable_shared_from_this<Socket> {
     if (!outbox_.empty()) write_some();
     events_.on_written(size);
   }
-  // NOLINTEND(misc-no-recursion)
 
   [[nodiscard]] StoreRefusal explain(error_code error) {
     if (secure_ && !heard_ && error.category() == asio::error::get_ssl_category()) {
