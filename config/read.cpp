@@ -44,13 +44,19 @@ std::vector<std::string_view> places_among(std::string_view key) {
   return places;
 }
 
-std::string advice_on_unknown(std::string_view key, const KnownKeys& here) {
+std::string advice_on_unknown(const Setting& table, const Setting& entry, const KnownKeys& here) {
   using namespace keys;
+  if (!table.diagnostics().can_afford_suggestions()) return "";
+  const std::string_view key = entry.key();
   const auto places =
       places_among<Top, Redis, Tls, Pool, Memory, Retention, Queue, Group, Handler, Workflow, Step>(key);
-  const std::string guess = did_you_mean(key, here.names);
+  std::string guess = did_you_mean(key, here.names);
   if (!places.empty()) return fmt::format("; it belongs in {}{}", joined_with(places, " or "), guess);
-  return guess.empty() ? "; the keys are " + joined_with(here.names, ", ") : guess;
+  if (!guess.empty()) return guess;
+  if (entry.is_table() && here.place.ends_with(".NAME]")) {
+    return "; a name with a dot goes in quotes, as " + excerpt(fmt::format("{}.{}", table.key(), key));
+  }
+  return "; the keys are " + joined_with(here.names, ", ");
 }
 
 /// False, with an error, for what is no table at all.
@@ -67,7 +73,7 @@ bool check_table(const Setting& table, const KnownKeys& known) {
     if (known.has(entry.key())) continue;
     entry.error_at_key(fmt::format("unknown key {} in {}{}", excerpt(entry.key()),
                                    table.path().empty() ? known.place : table.path(),
-                                   advice_on_unknown(entry.key(), known)));
+                                   advice_on_unknown(table, entry, known)));
   }
   return true;
 }

@@ -68,8 +68,16 @@ void screen_nesting(std::string_view text, Diagnostics& diagnostics) {
 std::string_view remedy_for(std::string_view description, std::string_view line) {
   if (mentions(description, "escape sequence")) return R"(; write a backslash as \\, or use 'single quotes')";
   if (mentions(description, "redefine")) return "";
+  if (mentions(description, "after '\\r'")) return "; save the file with LF or CRLF line endings";
   if (mentions(line, "“") || mentions(line, "”") || mentions(line, "‘")) return "; use straight quotes, not curly ones";
   if (mentions(line, "\xc2\xa0")) return "; the line has a no-break space";
+  if (mentions(description, "saw '\\n'") || mentions(description, "saw '\\r'")) return "";
+  if (mentions(description, "array")) return "; is a comma or a closing ] missing?";
+  if (mentions(line, "True") || mentions(line, "False")) return "; true and false are in lower case";
+  if (mentions(description, "saw ';'") || mentions(description, "saw '/'")) return "; a comment starts with #";
+  if (mentions(description, "saw ','") && mentions(description, "key-value")) {
+    return "; write numbers as 1000 or 1.5, and lists in [brackets]";
+  }
   if (mentions(description, "table header"))
     return R"(; a name with other characters than letters, digits, _ and - goes in quotes, as in [groups."tenant:*"])";
   if (mentions(description, "string")) return "; is a closing quote missing?";

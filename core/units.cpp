@@ -86,6 +86,8 @@ std::optional<Quantity> take_quantity(std::string_view& text) {
   }
   if (!has_digit) return std::nullopt;
   text.remove_prefix(at);
+  // Text pasted from a web page often has a no-break space before the unit.
+  if (text.starts_with("\u00a0")) text.remove_prefix(2);
   const std::size_t end = std::min(text.find_first_of("0123456789"), text.size());
   quantity.unit = trimmed(text.substr(0, end));
   text.remove_prefix(end);

@@ -49,6 +49,7 @@ TEST_CASE("A key in the wrong place is pointed to the right one") {
                          {"retention.zzz = 1", "the keys are succeeded, max_size"},
                          {"[handlers]\ncommand = 'x'", "needs a name, as in [handlers.NAME]"},
                          {"[[handlers]]", "must be tables such as [handlers.NAME], not a list"},
+                         {"[groups.mail.example]", "goes in quotes, as \"mail.example\""},
                          {"pool = 4", "must be a table, not a number"}});
 }
 
@@ -121,6 +122,11 @@ TEST_CASE("A workflow is checked, by line") {
 TEST_CASE("A syntax error comes with its likely remedy") {
   check_sole_errors("# first\n", {{"timeout = 30s", "q.toml:2:"},
                                   {"timeout = 30s", "go in quotes"},
+                                  {"aware = True", "lower case"},
+                                  {"cost_budget = 1,000", "write numbers as"},
+                                  {"a = 1 ; why", "starts with #"},
+                                  {"a = ['x' 'y']", "is a comma"},
+                                  {"a = 1\rb = 2", "line endings"},
                                   {"mode = warm", "go in quotes"},
                                   {"[groups.tenant:*]", "[groups.\"tenant:*\"]"},
                                   {"mode = “warm”", "straight quotes"},

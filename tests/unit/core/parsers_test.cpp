@@ -63,7 +63,8 @@ TEST_CASE("A duration that is ambiguous or malformed is refused with a form that
 }
 
 TEST_CASE("KB, MB and GB are decimal, and the other units binary") {
-  for (const char* text : {"512MiB", "512Mi", "512m", "512M", "512 mib", "0.5GiB", "536870912", "536_870_912 B"}) {
+  for (const char* text :
+       {"512MiB", "512Mi", "512m", "512M", "512 mib", "512\u00a0MiB", "0.5GiB", "536870912", "536_870_912 B"}) {
     CAPTURE(text);
     CHECK(parse_size(text) == 512_MiB);
   }
