@@ -1,4 +1,4 @@
-queue_folder(cli PUBLIC queue_core PRIVATE CLI11::CLI11)
+queue_folder(cli PUBLIC queue_core PRIVATE CLI11::CLI11 Threads::Threads)
 target_compile_definitions(queue_cli PRIVATE QUEUE_VERSION="${PROJECT_VERSION}")
 foreach(folder config probe process budgets admission workflow store worker observe supervisor)
   if(TARGET queue_${folder})

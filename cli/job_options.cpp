@@ -91,6 +91,7 @@ PushOptions options_from_flags(const Arguments& arguments) {
 
 NewJob job_from_line(std::string_view line, const PushOptions& defaults) {
   if (line.starts_with("\xff\xfe")) throw InputError("the text is UTF-16; save it as UTF-8");
+  if (line.starts_with('[')) throw InputError("expected an object a line, not an array; jq -c '.[]' converts one");
   NewJob job{.options = defaults};
   std::optional<std::string_view> payload;
   std::optional<std::string> text;
@@ -114,7 +115,7 @@ NewJob job_from_line(std::string_view line, const PushOptions& defaults) {
   job.payload = text ? std::move(*text) : std::string(payload.value_or(""));
   if (job.payload.size() > max_payload_bytes) {
     throw InputError(
-        fmt::format("the payload is {} bytes long; the limit is {} MiB", job.payload.size(), max_payload_bytes >> 20));
+        fmt::format("the payload is {} bytes long; the limit is {}MiB", job.payload.size(), max_payload_bytes >> 20));
   }
   check_options(job.options);
   return job;

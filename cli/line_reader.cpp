@@ -57,8 +57,8 @@ std::optional<std::string_view> LineReader::next_line() {
     if (end != std::string_view::npos) break;
     backslashes += static_cast<std::size_t>(std::ranges::count(fresh, '\\'));
     if (too_long_for_a_job(length, backslashes)) {
-      throw InputError(fmt::format("{} is too long: the limit on a payload is {} MiB", place(line_number_),
-                                   max_payload_bytes >> 20));
+      throw InputError(
+          fmt::format("{} is too long: the limit on a payload is {}MiB", place(line_number_), max_payload_bytes >> 20));
     }
     if (read_more()) continue;
     if (length == 0) return std::nullopt;

@@ -10,6 +10,7 @@
 #include "cli/settings.hpp"
 #include "core/file.hpp"
 #include "core/input_limits.hpp"
+#include "store/explain.hpp"
 #include "store/job_view.hpp"
 #include "store/push_batch.hpp"
 
@@ -30,16 +31,30 @@ ExitStatus report_answer(const Parts& answer, bool json) {
     throw StateError(fmt::format("job {} is {}{}", job.id, job.state, job.error ? ": " + *job.error : ""));
   }
   if (job.result_truncated) {
-    throw StateError(
-        fmt::format("the result of job {} was cut at the limit of {} MiB", job.id, max_result_bytes >> 20));
+    throw StateError(fmt::format("the result of job {} was cut at the limit of {}MiB", job.id, max_result_bytes >> 20));
   }
   return ExitStatus::done;
 }
 
+/// A long silence with no supervisor running, or behind a pause, would look like a hang.
+void tell_obstacle(Client& client, const std::string& id) {
+  try {
+    const auto why = explain(client.call("queue_why", {id}));
+    if (why.reason) tell(fmt::format("job {}: {}", id, why.message), "note: ");
+  } catch (const StoreError&) {
+    // It has just ended, or the next look will meet the same fault.
+  }
+}
+
 ExitStatus wait_for_job(Client& client, const std::string& id, std::optional<Duration> timeout, bool json) {
   Parts answer;
+  auto explain_at = Clock::now() + 3s;
   const auto awaited = await_end(client, "ended:" + id, timeout, [&] {
     answer = client.call("queue_answer", {id});
+    if (answer.empty() && Clock::now() > explain_at) {
+      explain_at = Instant::max();
+      tell_obstacle(client, id);
+    }
     return !answer.empty();
   });
   try {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <future>
 #include <set>
 #include <utility>
 
@@ -48,6 +49,22 @@ std::int64_t check_lines(LineReader& lines, const PushOptions& defaults, const C
   return count;
 }
 
+struct LineBatch {
+  PushBatch jobs;
+  std::vector<std::int64_t> line_numbers;
+};
+
+LineBatch read_batch(LineReader& lines, const PushOptions& defaults, std::int64_t most) {
+  LineBatch batch;
+  while (!batch.jobs.full() && std::ssize(batch.line_numbers) < most) {
+    auto job = next_job(lines, defaults);
+    if (!job) throw InputError("the file got shorter while it was being read");
+    batch.jobs.add(std::move(*job));
+    batch.line_numbers.push_back(lines.line_number());
+  }
+  return batch;
+}
+
 /// Sends jobs in batches and prints their ids. If stdout fails it goes on, so that the file is not left half pushed.
 class LinePusher {
  public:
@@ -55,17 +72,16 @@ class LinePusher {
 
   void push_all(LineReader& lines, const PushOptions& defaults) {
     try {
-      for (std::int64_t read = 0; read < total_; ++read) {
-        auto job = next_job(lines, defaults);
-        if (!job) throw InputError("the file got shorter while it was being read");
-        batch_.add(std::move(*job));
-        line_numbers_.push_back(lines.line_number());
-        if (batch_.full() || read + 1 == total_) push_batch();
+      for (auto batch = read_batch(lines, defaults, total_); pushed_ < total_;) {
+        // The next batch is read while Redis works on this one.
+        auto next =
+            std::async(read_batch, std::ref(lines), defaults, total_ - pushed_ - std::ssize(batch.line_numbers));
+        push_batch(batch);
+        batch = next.get();
       }
     } catch (const Error& error) {
-      const auto next = line_numbers_.empty() ? lines.line_number() : line_numbers_.front();
       throw Error(error.status(), fmt::format("{}\nStopped at {}; {} of {} were pushed before it.", error.what(),
-                                              lines.place(next), pushed_, counted(total_, "job")));
+                                              lines.place(next_line_), pushed_, counted(total_, "job")));
     }
     if (!output_fault_.empty()) {
       throw StateError(
@@ -74,11 +90,11 @@ class LinePusher {
   }
 
  private:
-  void push_batch() {
-    const auto pushed = batch_.push(client_);
+  void push_batch(LineBatch& batch) {
+    const auto pushed = batch.jobs.push(client_);
     pushed_ += std::ssize(pushed.ids);
-    line_numbers_.erase(line_numbers_.begin(), line_numbers_.begin() + std::ssize(pushed.ids));
     print_ids(pushed.ids);
+    next_line_ = pushed.refusal.empty() ? batch.line_numbers.back() + 1 : batch.line_numbers.at(pushed.ids.size());
     if (!pushed.refusal.empty()) throw StoreError(StoreFault::full, pushed.refusal);
     progress_.show(pushed_, total_);
   }
@@ -98,8 +114,7 @@ class LinePusher {
   Client& client_;
   std::int64_t total_;
   bool json_;
-  PushBatch batch_;
-  std::vector<std::int64_t> line_numbers_;  ///< of the jobs that are read and not yet pushed
+  std::int64_t next_line_ = 1;  ///< all before it are pushed
   std::int64_t pushed_ = 0;
   std::string output_fault_;
   Progress progress_{"pushed"};
