@@ -25,7 +25,7 @@ void ClusterNodes::prefer(const HostPort& node) {
 }
 
 void ClusterNodes::pass_over() {
-  if (!nodes_.empty()) std::ranges::rotate(nodes_, nodes_.begin() + 1);
+  if (!nodes_.empty()) std::rotate(nodes_.begin(), nodes_.begin() + 1, nodes_.end());
 }
 
 void ClusterNodes::learn(std::string_view listing, const std::vector<HostPort>& url_hosts) {

@@ -32,7 +32,7 @@ void Sentinels::doubt() {
   on_answer_ = {};
   connection_.reset();
   uses_spare_login_ = false;
-  std::ranges::rotate(hosts_, hosts_.begin() + 1);
+  std::rotate(hosts_.begin(), hosts_.begin() + 1, hosts_.end());
 }
 
 void Sentinels::connect() {

@@ -205,6 +205,18 @@ TEST_CASE("Time in which the caller was blocked is not the server's silence", "[
   CHECK(message_of(server.push(link)) == "no error");
 }
 
+TEST_CASE("A write that too few replicas confirm is not acknowledged", "[link]") {
+  LinkedServer server;
+  RedisConfig config = server.config();
+  config.wait_replicas = 1;
+  Link link(server.loop(), config, {.timeout = 1s});
+  std::optional<StoreReply> reply;
+  link.call_replicated("queue_push", {"handler", ""}, [&](StoreReply got) { reply = std::move(got); });
+  server.run_until([&] { return reply.has_value(); });
+  CHECK_THAT(message_of(*reply), Catch::Contains("only 0 of the 1 replicas"));
+  CHECK(reply->parts.empty());
+}
+
 TEST_CASE("A subscription comes back after its connection is cut or goes silent", "[link]") {
   LinkedServer server;
   Link link(server.loop(), server.config(), {.timeout = 100ms});
