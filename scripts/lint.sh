@@ -14,16 +14,17 @@ configure_lint() { configure build/lint -DCMAKE_BUILD_TYPE=None -DQUEUE_TESTS=ON
 
 lint_format() { sources '*.cpp' '*.hpp' | xargs clang-format --dry-run --Werror; }
 
-# The Lua files of a library share their top-level locals, so it is the joined text that is checked.
+# The Lua files of a library share their top-level locals, so the joined text is checked and its lines are traced back.
 lint_lua() {
   configure_lint
-  local list joined=()
+  local list files
   for list in build/lint/embedded/*.list; do
-    grep -q '\.lua$' "$list" || continue
-    joined+=("${list%.list}.lua")
-    xargs -d '\n' cat <"$list" >"${joined[-1]}"
+    mapfile -t files <"$list"
+    [[ ${files[0]} == *.lua ]] || continue
+    cat "${files[@]}" | luacheck --formatter plain - |
+      awk -F : 'FILENAME != "-" { place[NR] = FILENAME ":" FNR; next } { sub(/^[^:]*:[0-9]+/, place[$2]) } 1' \
+        "${files[@]}" -
   done
-  luacheck --quiet "${joined[@]}"
 }
 
 lint_shell() { sources '*.sh' '*.bash' | xargs shellcheck --external-sources --shell=bash dev .ci/run; }
