@@ -60,9 +60,8 @@ std::vector<std::pair<std::string_view, std::string_view>> followers(const std::
 
 std::string_view first_word(std::string_view words) { return words.substr(0, words.find(' ')); }
 
-/// Removes the command's name from among the global flags. A word that only resembles a command is an error here.
-std::string take_command_name(const std::vector<Command>& commands, Words& words) {
-  std::string name;
+/// Moves the command's words from among the global flags to `name`, which after a throw has those that were known.
+void take_command_name(const std::vector<Command>& commands, Words& words, std::string& name) {
   for (std::size_t at = 0; at < words.size();) {
     const auto& word = words[at];
     if (word.starts_with('-')) {
@@ -85,7 +84,6 @@ std::string take_command_name(const std::vector<Command>& commands, Words& words
     name += name.empty() ? word : ' ' + word;
     words.erase(words.begin() + static_cast<std::ptrdiff_t>(at));
   }
-  return name;
 }
 
 /// CLI11 would take the next word as the value of `--flag=`, and a flag as the value of one that lacks its own.
@@ -155,8 +153,9 @@ bool looks_like_flag(const std::string& word, const std::vector<Flag>& flags) {
   const auto name = word.substr(0, word.find('='));
   std::vector<std::string_view> known(flags.size());
   std::ranges::transform(flags, known.begin(), &Flag::name);
-  throw InputError(
-      fmt::format("{} has no flag {}{}", title_of(command.name), excerpt(name), did_you_mean(name, known)));
+  auto hint = did_you_mean(name, known);
+  if (hint.empty() && command.run == nullptr) hint = "; a command's own flags go after it";
+  throw InputError(fmt::format("{} has no flag {}{}", title_of(command.name), excerpt(name), hint));
 }
 
 /// Operands are left over rather than declared, so that CLI11 never reads a payload as a list or as short flags.
@@ -219,7 +218,7 @@ ExitStatus run_command_line(const std::vector<Command>& commands, std::vector<st
   Command command;
   Arguments arguments({});
   try {
-    name = take_command_name(commands, words);
+    take_command_name(commands, words, name);
     const auto found = std::ranges::find(commands, name, &Command::name);
     command = found == commands.end() ? family_of(name) : *found;
     arguments = Arguments(parse_words(command, words));

@@ -72,7 +72,7 @@ std::string memory_text(const SupervisorReport& supervisor) {
 
 std::string supervisors_text(const std::vector<SupervisorStatus>& supervisors) {
   if (supervisors.empty()) return "No supervisor is running; start one with `queue work`.\n";
-  Table table{"SUPERVISOR", "WORKERS", "RANGE", "SIZED BY", "RUNNING", "QUEUES", "FREE MEMORY", "NOTE"};
+  Table table{"SUPERVISOR", "WORKERS", "RANGE", "CONSTRAINT", "RUNNING", "QUEUES", "FREE MEMORY", "NOTE"};
   for (const auto& each : supervisors) {
     int running = 0;
     for (const auto& worker : each.workers) running += worker.running;

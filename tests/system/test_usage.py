@@ -41,6 +41,7 @@ def test_version(site):
     ("probe --root /a --root /b", "--root is given more than once"),
     ("probe --json=false", "--json takes no value"),
     ("probe --root missing", "is not a folder"),
+    ("--root / probe", "flags go after it"),
     ("--json", "queue needs a command"),
 ])
 def test_bad_usage_names_the_cause(site, words, complaint):

@@ -6,6 +6,7 @@ add_compile_options(-O0)
 
 add_library(queue_test_main STATIC main.cpp)
 target_link_libraries(queue_test_main PUBLIC Catch2::Catch2 rapidcheck)
+target_compile_options(queue_test_main PRIVATE -fno-sanitize=all)  # it is only Catch2, and slow to instrument
 target_include_directories(queue_test_main PUBLIC ${PROJECT_SOURCE_DIR})
 
 # tests/unit/FOLDER tests the library of that name, as the program FOLDER_tests.
