@@ -59,6 +59,11 @@ std::string digest_of_fields(const PolicyFields& fields) {
   return digest_of(all);
 }
 
+/// Changes when a handler changes its group, which is when running jobs must be counted anew.
+std::string grouping_of(const PolicyFields& fields) {
+  return digest_of_fields({fields.lower_bound("m"), fields.lower_bound("n")});
+}
+
 JsonArray first_of(const std::vector<std::string>& names) {
   JsonArray listed;
   for (std::size_t i = 0; i < std::min(names.size(), most_listed); ++i) listed.add(names[i]);
@@ -103,6 +108,7 @@ Policy policy_of(const Config& config) {
       .add("keep_ms", keep_ms)
       .add("keep_bytes", config.retention.max_size)
       .add("limits", limits_digest)
+      .add("grouping", grouping_of(fields))
       .add("queues", first_of(queues))
       .add("groups", first_of({groups.begin(), groups.end()}))
       .add("handlers", first_of(handlers))

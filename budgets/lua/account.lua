@@ -18,7 +18,7 @@ local ACCOUNTS = {
   },
   revive = function(account, id)
     account.id, account.kind, account.name = id, string.sub(id, 1, 1), string.sub(id, 2)
-    account.had = { running = account.running, cost = account.cost, waiting = account.waiting }
+    account.had = { running = account.running, cost = account.cost, waiting = account.waiting, listed = account.listed }
   end,
 }
 
@@ -122,7 +122,9 @@ end
 local function save_account(account)
   local had, empty = account.had, account.running + account.waiting + account.delayed + account.parked == 0
     and not (account.paused_until or account.windows or account.reservations)
-  if account.blocked and (account.opened or account.running < had.running or account.cost < had.cost) then
+  -- No claim looks at a queue that is not listed, so none can have marked it as blocked.
+  if account.listed and not had.listed
+    or account.blocked and (account.opened or account.running < had.running or account.cost < had.cost) then
     account.blocked = nil
     Call.hint('wake')
   end
@@ -137,7 +139,8 @@ local function save_account(account)
   keep_timer(account)
   if account.kind == 'q' and account.is_new then
     Index.add('queues', account.name)
-  elseif account.kind == 'g' and (account.is_new or account.running ~= had.running or account.waiting ~= had.waiting) then
+  elseif account.kind == 'g'
+    and (account.is_new or account.running ~= had.running or account.waiting ~= had.waiting) then
     redis.call('ZADD', prefix .. 'groups', account.running * 2 ^ 32 + account.waiting, account.name)
   end
 end

@@ -13,6 +13,7 @@ local LANES = {
     'turn_id', 'filed', 'score', -- see Turns and Sets
     'parked', 'held', -- the account that it is parked on, and whether that will pass
     'reserved', 'holds', -- see Reservations
+    'skipped', -- a claimant has left its head to another supervisor, and must hear when that is gone
   },
   revive = function(lane, tag)
     lane.tag, lane.route, lane.was_ready = tag, Job.route(lane.name), lane.filed
@@ -37,7 +38,11 @@ end
 
 local function set_head(lane, entry)
   local stamp = entry and Job.stamp_of(entry)
-  if stamp ~= lane.head then Reservations.drop(lane) end
+  if stamp ~= lane.head then
+    Reservations.drop(lane)
+    if lane.skipped then Call.hint('wake') end
+    lane.skipped = nil
+  end
   local extras = entry and Job.extras_of(entry) or {}
   lane.head, lane.cost, lane.tokens, lane.solo, lane.head_unknown = stamp, extras.cost, extras.tokens, extras.solo, nil
 end
@@ -79,7 +84,9 @@ function Lanes.remove(job)
   count_jobs(lane, -1)
 end
 
-function Lanes.oldest(lane, count) return redis.call('ZRANGE', Lanes.key(lane.tag), '0', string.format('%d', count - 1)) end
+function Lanes.oldest(lane, count)
+  return redis.call('ZRANGE', Lanes.key(lane.tag), '0', string.format('%d', count - 1))
+end
 
 -- Removes the oldest jobs, given the entry that follows them.
 function Lanes.shift(lane, count, following)
@@ -105,26 +112,30 @@ local function set_parking(lane, account, held)
   end
 end
 
--- The lane's own obstacle, if it has one under every live definition of its handler; and the terms that it was found on.
+-- What the lane may be parked on: an obstacle of its own, in the same account under every live definition of its
+-- handler. It notes when a rate in the way opens. Returns the obstacle, if any, and the terms that it was found on.
 function Lanes.obstacle(lane)
-  local obstacle, terms
+  local first, first_terms
   for _, definition in ipairs(Policy.definitions(lane.route.handler)) do
-    terms = Terms.of(lane.route, definition, lane, lane)
-    obstacle = Terms.lane_obstacle(terms)
+    local terms = Terms.of(lane.route, definition, lane, lane)
+    local obstacle = Terms.lane_obstacle(terms)
+    if not obstacle or first and first.account ~= obstacle.account then return nil, terms end
     -- An oversized head must be met by a claim, which moves it aside.
-    if not obstacle or obstacle.kind ~= 'closed' and Terms.oversized(terms) then return nil, terms end
+    if obstacle.kind ~= 'closed' and Terms.oversized(terms) then return nil, terms end
+    if obstacle.rate and obstacle.kind ~= 'closed' then
+      Accounts.open_at(obstacle.account, Gate.opens(obstacle.account, obstacle.rate, lane, terms.tokens))
+    end
+    if not first or first.kind == 'closed' then first, first_terms = obstacle, terms end
   end
-  return obstacle, terms
+  return first, first_terms
 end
 
-function Lanes.park(lane, obstacle, terms)
+function Lanes.park(lane, obstacle)
   local passing = obstacle.kind ~= 'closed'
   Sets.remove(lane)
   Reservations.drop(lane, passing and obstacle.account)
   set_parking(lane, obstacle.account, passing)
-  if obstacle.rate and passing then
-    Accounts.open_at(obstacle.account, Gate.opens(obstacle.account, obstacle.rate, lane, terms.tokens))
-  end
+  lane.was_ready = nil
 end
 
 function Lanes.file(lane) Sets.file(lane, Sets.score(lane, Turns.of(lane))) end
@@ -146,7 +157,7 @@ local function place_lane(lane)
   if not lane.turn_id then Turns.join(lane, terms.owner) end
   -- A lane that is short stays ready until its turn comes, since only then may it reserve.
   if obstacle and (obstacle.kind ~= 'short' or Reservations.holds(lane, obstacle.account)) then
-    return Lanes.park(lane, obstacle, terms)
+    return Lanes.park(lane, obstacle)
   end
   set_parking(lane, nil)
   if not lane.was_ready then arrivals[lane] = true end
@@ -156,6 +167,10 @@ end
 local RECHECKS_A_CALL = 32
 
 local function recheck_parked(account)
+  if Call.spent() then
+    account.recheck_after = account.recheck_after or ''
+    return Timers.set('k', account.id, now)
+  end
   local start = account.id .. '\t'
   local members = Index.after('parked', account.recheck_after or '', RECHECKS_A_CALL, start)
   for _, member in ipairs(members) do Lanes.touch(Lanes.get(string.sub(member, #start + 1))) end
@@ -168,10 +183,7 @@ local function recheck_parked(account)
   if account.recheck_after then Timers.set('k', account.id, now) end
 end
 
-Timers.on('k', function(id)
-  if Call.spent() then return Timers.set('k', id, now) end
-  recheck_parked(Accounts.get(id))
-end)
+Timers.on('k', function(id) recheck_parked(Accounts.get(id)) end)
 
 -- Brings the ready sets up to date with all that this call has done so far.
 function Lanes.settle()

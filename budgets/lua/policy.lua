@@ -5,7 +5,8 @@
 --   c<account>                      { by, limit }, a handler's concurrency_limit
 --   d<handler>                      { group, cost, tokens }
 --   m<group>                        the handlers in that group
---   header                          { fields, prefix_lengths, keep_ms, keep_bytes } and what `queue status` lists
+--   header                          { fields, prefix_lengths, keep_ms, keep_bytes }, what `queue status` lists, and
+--                                   `grouping`, a digest of the m fields
 -- The field `fleet` of `meta` lists the policies in force, each with its crews: { queues, without }, the queues that
 -- a supervisor serves (all if absent) and the handlers that it cannot run.
 
@@ -124,7 +125,7 @@ function Policy.enforce(crews, by_supervisor)
   for digest, list in pairs(crews) do
     local header = Policy.read(digest, 'header')
     policies[#policies + 1] = { digest = digest, crews = list, prefix_lengths = header.prefix_lengths,
-      keep_ms = header.keep_ms, keep_bytes = header.keep_bytes }
+      keep_ms = header.keep_ms, keep_bytes = header.keep_bytes, grouping = header.grouping }
     Timers.clear('p', digest)
   end
   table.sort(policies, function(a, b) return a.digest < b.digest end)

@@ -63,7 +63,9 @@ function Reservations.is_live(lane)
     local own, matching, held = Terms.lane_obstacle(terms), 0, 0
     for _, account in ipairs(terms.accounts) do
       for _, each in ipairs(account.reservations or {}) do
-        if each.tag == lane.tag and each.cost == terms.cost and each.tokens == terms.tokens then matching = matching + 1 end
+        if each.tag == lane.tag and each.cost == terms.cost and each.tokens == terms.tokens then
+          matching = matching + 1
+        end
       end
     end
     for _ in pairs(lane.holds) do held = held + 1 end

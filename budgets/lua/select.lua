@@ -2,6 +2,7 @@
 --
 -- A claimant is { offers, queues, offset, reserves, idle }. `offers` maps the handlers that it can run to its
 -- definitions of them. `queues` is those that it serves, in order; without it, it serves all in turn, from `offset`.
+-- Only with `reserves` does a job that it meets reserve in a budget that the job's whole set shares.
 -- When a call runs out of steps, `claimant.again` is the offset to ask with next.
 
 local Select = {}
@@ -24,18 +25,20 @@ local function note_refusal(terms, obstacle, claimant)
   if claimant.idle and obstacle.kind ~= 'closed' then obstacle.account.contended_at = now end
 end
 
+-- A job's turn has not come while an earlier one that could start needs the same account.
 local function reserve_if_due(lane, terms, obstacle, claimant)
-  if obstacle.kind == 'short' and claimant.reserves and not Reservations.holds(lane, obstacle.account)
-    and not Reservations.ahead_of(lane, obstacle.account, claimant) then
-    Reservations.make(lane, terms, obstacle.account)
+  local account = obstacle.account
+  if obstacle.kind == 'short' and not claimant.needed[account] and not Reservations.holds(lane, account)
+    and not Reservations.ahead_of(lane, account, claimant) and Policy.served(lane.route) then
+    Reservations.make(lane, terms, account)
     Lanes.file(lane)
   end
 end
 
--- Looks at the lane whose turn it is in a set. Returns it and its terms if its head may start, true if the set has
--- changed and must be looked at again, or nothing if none of the set may start.
-local function examine(set, claimant)
-  local lane = Lanes.get(Job.tag_of((Sets.top(set))))
+-- Looks at the lane whose turn it is in a set. Returns 'start' and its terms if its head may start, 'again' if the set
+-- has changed, 'skip' if only another supervisor's definition of the handler lets it through, or nothing if none of the
+-- set may start.
+local function examine(lane, claimant)
   local terms = Terms.of(lane.route, claimant.offers[lane.route.handler], lane, lane)
   local obstacle = Terms.set_closed(terms) or Terms.set_full(terms)
   if obstacle then return note_refusal(terms, obstacle, claimant) end
@@ -44,25 +47,28 @@ local function examine(set, claimant)
   if lane.score ~= Sets.score(lane, Turns.of(lane)) then
     Call.spend(3)
     Lanes.file(lane)
-    return true
+    return 'again'
   end
-  if Terms.oversized(terms) and set_aside_heads(lane) then return true end
+  if Terms.oversized(terms) and set_aside_heads(lane) then return 'again' end
 
   obstacle = Terms.lane_obstacle(terms)
   if obstacle then
-    -- Another supervisor's definition of the handler may let it through, and then it must stay ready.
-    if not Lanes.obstacle(lane) then return note_refusal(terms, obstacle, claimant) end
+    local common = Lanes.obstacle(lane)
+    if not common then
+      note_refusal(terms, obstacle, claimant)
+      return 'skip'
+    end
     if claimant.idle then obstacle.account.contended_at = now end
     reserve_if_due(lane, terms, obstacle, claimant)
-    Lanes.park(lane, obstacle, terms)
+    Lanes.park(lane, common)
     Call.spend(5)
-    return true
+    return 'again'
   end
-  if Terms.oversized(terms) then return nil end
+  if Terms.oversized(terms) then return 'skip' end
 
   obstacle = Terms.set_short(terms)
-  if not obstacle then return lane, terms end
-  reserve_if_due(lane, terms, obstacle, claimant)
+  if not obstacle then return 'start', terms end
+  if claimant.reserves then reserve_if_due(lane, terms, obstacle, claimant) end
   return note_refusal(terms, obstacle, claimant)
 end
 
@@ -73,11 +79,20 @@ local function goes_later(a, b)
   return Job.time_of(a.head) > Job.time_of(b.head)
 end
 
--- Keeps `line` sorted with the set that goes first at its end.
-local function line_up(line, set)
-  if set.ready == 0 then return end
+-- Skipping changes nothing, so every claim would pay for it again.
+local MOST_SKIPPED = 16
+
+-- The set's first ready lane past those that were skipped.
+local function place_in(set, skipped)
+  if skipped >= set.ready or skipped > MOST_SKIPPED then return nil end
   local head, score = Sets.top(set)
-  local place = { set = set, head = head, score = score, lane = Lanes.get(Job.tag_of(head)) }
+  if skipped > 0 then head, score = unpack(Sets.ready_lanes(set, skipped, skipped)) end
+  return { set = set, skipped = skipped, head = head, score = tonumber(score), lane = Lanes.get(Job.tag_of(head)) }
+end
+
+-- Keeps `line` sorted with the place that goes first at its end.
+local function line_up(line, place)
+  if not place then return end
   local low, high = 1, #line + 1
   while low < high do
     local middle = math.floor((low + high) / 2)
@@ -89,23 +104,28 @@ end
 -- Calls `visit(lane, terms)` for the first job that may start in each set of the queue, until it returns true.
 function Select.in_queue(queue, claimant, visit)
   Lanes.settle()
+  claimant.needed = claimant.needed or {}
   local line = {}
   for _, set in pairs(Sets.in_queue(queue)) do
-    if set and claimant.offers[set.route.handler] then line_up(line, set) end
+    if set and claimant.offers[set.route.handler] then line_up(line, place_in(set, 0)) end
   end
   while line[1] do
-    local set = table.remove(line).set
-    local found, terms
-    if set.ready > 0 then found, terms = examine(set, claimant) end
-    if terms then
-      if visit(found, terms) then return true end
-    elseif found then
+    local place = table.remove(line)
+    local lane, verdict, terms = place.lane, 'again', nil
+    if lane.filed == place.head then verdict, terms = examine(lane, claimant) end
+    if verdict == 'start' then
+      if visit(lane, terms) then return true end
+      for _, account in ipairs(terms.accounts) do claimant.needed[account] = true end
+    elseif verdict == 'skip' then
+      lane.skipped = true
+      line_up(line, place_in(place.set, place.skipped + 1))
+    elseif verdict == 'again' then
       if Call.spent() then
         claimant.again = claimant.offset or 0
         return true
       end
       Lanes.settle()
-      line_up(line, set)
+      line_up(line, place_in(place.set, place.skipped))
     end
   end
   return false

@@ -88,7 +88,6 @@ function Sets.list_queues()
     if open then
       local slots, _, rate = Gate.slots(queue)
       open = slots > 0 and not Gate.closed(queue)
-      if not open then queue.blocked = true end
       if slots <= 0 and rate then Accounts.open_at(queue, Window.opens(queue, rate, 1)) end
     end
     if open then queue.turn = queue.turn or Call.next_turn() end

@@ -50,12 +50,12 @@ function Sweep.carry_on()
   return false
 end
 
--- Starts the sweep of that name, else all of them.
-function Sweep.start(name)
+function Sweep.is_under_way(name) return state.sweeps ~= nil and state.sweeps[name] ~= nil end
+
+-- Starts the sweeps of those names.
+function Sweep.start(...)
   state.sweeps = state.sweeps or {}
-  for _, sweep in ipairs(SWEEPS) do
-    if not name or name == sweep.name then state.sweeps[sweep.name] = '' end
-  end
+  for _, name in ipairs({ ... }) do state.sweeps[name] = '' end
   if Sweep.carry_on() then Call.due(now) end
   Call.hint('wake')
 end

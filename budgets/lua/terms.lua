@@ -58,7 +58,9 @@ function Terms.set_closed(terms)
   return closed_among(terms, 1, terms.shared) or terms.route.step_limit == 0 and past(0, terms.provider) or nil
 end
 
-function Terms.set_full(terms) return full_among(terms, 1, terms.shared) or past(terms.route.step_limit, terms.provider) end
+function Terms.set_full(terms)
+  return full_among(terms, 1, terms.shared) or past(terms.route.step_limit, terms.provider)
+end
 
 function Terms.set_short(terms) return short_among(terms, 1, terms.shared) end
 
@@ -91,7 +93,8 @@ function Terms.room(terms)
   local cost, tokens = NEVER, NEVER
   for _, account in ipairs(terms.accounts) do
     local spare_cost, spare_tokens = Gate.spare(account, terms.rank)
-    slots, cost, tokens = math.min(slots, (Gate.slots(account))), math.min(cost, spare_cost), math.min(tokens, spare_tokens)
+    slots = math.min(slots, (Gate.slots(account)))
+    cost, tokens = math.min(cost, spare_cost), math.min(tokens, spare_tokens)
   end
   return slots, cost, tokens
 end

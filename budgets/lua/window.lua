@@ -1,10 +1,12 @@
 -- Sliding windows of an account's starts and tokens.
--- `account.windows[length]` is a flat list of buckets, oldest first: time, starts, tokens. A bucket is a sixtieth of
--- the window and counts from its latest start, so a rate can be under-used by that much and never passed.
+-- `account.windows[length]` is a flat list of buckets, oldest first: the time of the latest start, starts, tokens, and
+-- the time of the first start. A bucket is a sixtieth of the window and counts from its latest start, so a rate can be
+-- under-used by that much and never passed.
 
 local Window = {}
 
 local BUCKET_COLUMN = { rate = 1, token_rate = 2 }
+local BUCKET_WIDTH = 4
 
 local function bucket_number(at, length) return math.floor(at * 60 / length) end
 
@@ -13,7 +15,7 @@ local function bucket_expiry(at, length) return at + length + 1 end
 
 local function live_buckets(buckets, length)
   local first = 1
-  while buckets[first] and bucket_expiry(buckets[first], length) <= now do first = first + 3 end
+  while buckets[first] and bucket_expiry(buckets[first], length) <= now do first = first + BUCKET_WIDTH end
   return { unpack(buckets, first) }
 end
 
@@ -29,7 +31,7 @@ end
 
 function Window.used(account, rate)
   local buckets, used = buckets_of(account, rate.window), 0
-  for i = 1 + BUCKET_COLUMN[rate.of], #buckets, 3 do used = used + buckets[i] end
+  for i = 1 + BUCKET_COLUMN[rate.of], #buckets, BUCKET_WIDTH do used = used + buckets[i] end
   return used
 end
 
@@ -37,22 +39,21 @@ end
 function Window.opens(account, rate, needed)
   local buckets, excess = buckets_of(account, rate.window), Window.used(account, rate) + needed - rate.most
   if excess <= 0 then return nil end
-  for i = 1, #buckets, 3 do
+  for i = 1, #buckets, BUCKET_WIDTH do
     excess = excess - buckets[i + BUCKET_COLUMN[rate.of]]
     if excess <= 0 then return bucket_expiry(buckets[i], rate.window) end
   end
 end
 
 function Window.record(account, rates, starts, tokens)
-  if not rates[1] then return end
-  local windows = {}
+  local windows = rates[1] and {}
   for _, rate in ipairs(rates) do
     local length = rate.window
     local buckets = buckets_of(account, length)
-    local last = #buckets - 2
+    local last = #buckets - BUCKET_WIDTH + 1
     if last < 1 or bucket_number(buckets[last], length) < bucket_number(now, length) then
       last = #buckets + 1
-      buckets[last], buckets[last + 1], buckets[last + 2] = now, 0, 0
+      buckets[last], buckets[last + 1], buckets[last + 2], buckets[last + 3] = now, 0, 0, now
     end
     buckets[last] = math.max(buckets[last], now)
     buckets[last + 1], buckets[last + 2] = buckets[last + 1] + starts, buckets[last + 2] + tokens
@@ -61,11 +62,11 @@ function Window.record(account, rates, starts, tokens)
   account.windows = windows
 end
 
--- Changes what was recorded at that time.
+-- Changes what was recorded at that time. A start from before the rate was set is in no bucket.
 function Window.correct(account, at, starts, tokens)
-  for length, buckets in pairs(account.windows or {}) do
-    for i = 1, #buckets, 3 do
-      if bucket_number(buckets[i], length) == bucket_number(at, length) then
+  for _, buckets in pairs(account.windows) do
+    for i = 1, #buckets, BUCKET_WIDTH do
+      if buckets[i + 3] <= at and at <= buckets[i] then
         buckets[i + 1], buckets[i + 2] = math.max(0, buckets[i + 1] + starts), math.max(0, buckets[i + 2] + tokens)
         break
       end
@@ -76,6 +77,8 @@ end
 -- When the last start has left every window.
 function Window.empty_at(account)
   local at = 0
-  for length, buckets in pairs(account.windows) do at = math.max(at, bucket_expiry(buckets[#buckets - 2], length)) end
+  for length, buckets in pairs(account.windows) do
+    at = math.max(at, bucket_expiry(buckets[#buckets - BUCKET_WIDTH + 1], length))
+  end
   return at
 end

@@ -27,9 +27,7 @@ local function forget_waiters(id)
 end
 
 function Answers.leave(id)
-  if redis.call('HEXISTS', prefix .. 'waiters', id) == 1 and redis.call('HINCRBY', prefix .. 'waiters', id, -1) <= 0 then
-    forget_waiters(id)
-  end
+  if Answers.is_awaited(id) and redis.call('HINCRBY', prefix .. 'waiters', id, -1) <= 0 then forget_waiters(id) end
 end
 
 -- A dead job that is revived has no outcome again.

@@ -159,6 +159,8 @@ end
 -- Appends the entries that it takes to `parts`, each followed by its payload if that is a blob.
 function Claim.run(request, holder, number, parts)
   local claim = { holder = holder, number = number, parts = parts, batches = {}, blobs = {}, bytes = 0, taken = 0 }
+  -- Until the running jobs are counted in their handlers' new groups, those groups' usage reads too low.
+  if Sweep.is_under_way('running') then return { again = request.offset or 0 } end
   local answer = {}
   request.reserves, request.idle = true, not request.only
   local lane, terms = find_first(request, answer)

@@ -1,6 +1,6 @@
--- What a worker calls. Each call has a higher `number` than the last, and `confirmed` is that of the last one whose reply
--- arrived. If the store's last is another, then a reply or a write was lost: it does nothing and answers { recover }.
--- A call that was overtaken meets the same fate, so none takes effect twice or unseen.
+-- What a worker calls. Each call has a higher `number` than the last, and `confirmed` is that of the last one whose
+-- reply arrived. If the store's last is another, then a reply or a write was lost: it does nothing and answers
+-- { recover }. A call that was overtaken meets the same fate, so none takes effect twice or unseen.
 
 local function fence_of(request)
   local fence = redis.call('HMGET', Fleet.workers_key(request.supervisor), 'member', request.worker)
@@ -12,8 +12,8 @@ local function move_fence(request)
 end
 
 -- queue_exchange REQUEST [ID RESULT]...
--- Records outcomes and claims. REQUEST is { supervisor, worker, number, confirmed, outcomes, notes, claim }; see Outcomes
--- and Claim. Returns the claim's answer as JSON, then the entries that it took.
+-- Records outcomes and claims. REQUEST is { supervisor, worker, number, confirmed, outcomes, notes, claim }; see
+-- Outcomes and Claim. Returns the claim's answer as JSON, then the entries that it took.
 Call.register('exchange', 'drains', function(arguments)
   local request = cjson.decode(arguments[1])
   if select(2, fence_of(request)) ~= request.confirmed then return { '{"recover":true}' } end
@@ -39,7 +39,8 @@ Call.register('recover', 'drains', function(arguments)
   for i = 2, #arguments do known[arguments[i]] = true end
   local cursor = request.confirmed > 0 and Fleet.put_back(request.cursor, function(job)
     local unseen = job.ticket.number > request.confirmed
-    return job.ticket.holder == holder and (unseen or not known[job.id]) and { kind = unseen and 'unstarted' or 'interrupted' }
+    return job.ticket.holder == holder and (unseen or not known[job.id])
+      and { kind = unseen and 'unstarted' or 'interrupted' }
   end)
   if cursor then return cjson.encode({ cursor = cursor }) end
   local taken = {}

@@ -29,14 +29,17 @@ local function digests_in_force()
 end
 
 local function enforce(crews, by_supervisor)
-  local before = digests_in_force()
+  local before, groupings = digests_in_force(), {}
+  for _, policy in ipairs((Policy.in_force())) do groupings[policy.grouping] = true end
   if not Policy.enforce(crews, by_supervisor) then return end
   if digests_in_force() == before then return Sweep.start('reserved') end
   -- Groups that the config names go first: there may be many parked tenants to look over.
   for _, header in ipairs(Policy.values('header')) do
     for _, group in ipairs(header.groups) do Accounts.open_up(Accounts.get('g' .. group)) end
   end
-  Sweep.start()
+  local regrouped = false
+  for _, policy in ipairs((Policy.in_force())) do regrouped = regrouped or not groupings[policy.grouping] end
+  Sweep.start('reserved', 'queues', 'parked', 'index:waiting', regrouped and 'running' or nil)
   Call.due(now)
 end
 
@@ -167,8 +170,8 @@ Call.register('leave', 'drains', function(arguments)
 end)
 
 -- queue_policy_offer DIGEST
--- From any other command that has a config file (see budgets/policy.hpp): its policy holds until a supervisor has published one. Returns 'missing'
--- if it must be put first (queue_policy_put, then this again), else 'ok'.
+-- From any other command that has a config file (see budgets/policy.hpp): its policy holds until a supervisor has
+-- published one. Returns 'missing' if it must be put first (queue_policy_put, then this again), else 'ok'.
 Call.register('policy_offer', 'drains', function(arguments)
   local _, by_supervisor = Policy.in_force()
   if by_supervisor or digests_in_force() == arguments[1] then return 'ok' end

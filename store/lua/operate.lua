@@ -17,7 +17,9 @@ end
 -- queue_retry CLIENT NUMBER ID
 Once.register('retry', 'drains', function(arguments)
   local job = Jobs.require(arguments[3])
-  if job.state ~= 'dead' then Call.refuse('STATE', 'job %s is %s; only a dead job can be retried', job.id, job.state) end
+  if job.state ~= 'dead' then
+    Call.refuse('STATE', 'job %s is %s; only a dead job can be retried', job.id, job.state)
+  end
   local holder = revive(job)
   if holder then
     Call.refuse('STATE', 'job %s is unfinished and has the same unique key, "%s"', holder, job.extras.unique)

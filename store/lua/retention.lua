@@ -43,7 +43,9 @@ function Retention.delete(jobs)
     ids[i] = job.id
     table.insert(by_state[job.state], job.id)
     state.kept_bytes = state.kept_bytes - size_of(job.record_size, job.extras.blob, job.result_size)
-    if job.extras.blob or job.result_size > INLINE_BYTES then redis.call('HDEL', prefix .. 'blobs', job.id, job.id .. 'r') end
+    if job.extras.blob or job.result_size > INLINE_BYTES then
+      redis.call('HDEL', prefix .. 'blobs', job.id, job.id .. 'r')
+    end
   end
   state.cancelled = state.cancelled - #by_state.cancelled
   Call.each('HDEL', prefix .. 'jobs', ids)
@@ -59,7 +61,8 @@ function Retention.expire()
   local keep_ms, keep_bytes = retention_limits()
   if state.kept_bytes == 0 then return NEVER end
   local key = prefix .. 'ended'
-  Retention.delete(Records.get_all(redis.call('ZRANGEBYSCORE', key, '-inf', now - keep_ms, 'LIMIT', 0, EXPIRED_A_CALL)))
+  local expired = redis.call('ZRANGEBYSCORE', key, '-inf', now - keep_ms, 'LIMIT', 0, EXPIRED_A_CALL)
+  Retention.delete(Records.get_all(expired))
   local excess = state.kept_bytes - keep_bytes
   if excess > 0 then
     local oldest = {}

@@ -18,8 +18,8 @@ function Running.ticket_of(value)
     '^(([^\t]*)\t(%d+))\t(%d+)\t(%d+)\t(%d+)\t(%d+)\t([^\t]*)\t([^\n]*)\n()')
   return {
     holder = holder, supervisor = supervisor, worker = tonumber(worker), number = tonumber(number), at = tonumber(at),
-    cost = tonumber(cost), tokens = tonumber(tokens), group = given(group), route = Job.route(route), length = after - 1,
-    text = string.sub(value, 1, after - 1),
+    cost = tonumber(cost), tokens = tonumber(tokens), group = given(group), route = Job.route(route),
+    length = after - 1, text = string.sub(value, 1, after - 1),
   }
 end
 

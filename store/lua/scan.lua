@@ -1,6 +1,7 @@
 -- Walks over the jobs in one state, a page a call. A filter is { state, queue, after, before, cursor }: only `state` is
--- needed, jobs lie strictly between the well-formed ids `after` and `before`, and the first cursor is ''. Waiting and running jobs come in
--- no overall order, but a lane's oldest come first, so a caller that wants the N oldest lowers `before` as it goes.
+-- needed, jobs lie strictly between the well-formed ids `after` and `before`, and the first cursor is ''. Waiting and
+-- running jobs come in no overall order, but a lane's oldest come first, so a caller that wants the N oldest lowers
+-- `before` as it goes.
 
 local Scan = {}
 
