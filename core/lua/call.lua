@@ -8,8 +8,8 @@ local now -- Redis's clock in milliseconds
 local state -- the field `state` of the hash `meta`
 
 local NEVER = 2 ^ 52
--- A step is roughly 10 microseconds of work. Whatever can grow stops here and carries on in the next call.
-local STEPS_A_CALL = 400
+-- A step is roughly 15 microseconds of work. Whatever can grow stops here and carries on in the next call.
+local STEPS_A_CALL = 250
 
 local on_begin, on_commit = {}, {}
 local microseconds, stored_state, steps, hints

@@ -73,8 +73,8 @@ end)
 -- queue_push_batch CLIENT NUMBER [OPTIONS COUNT PAYLOAD...]...
 -- For the command line, which has checked everything. OPTIONS is JSON: handler, and any of queue, group, limit, cost,
 -- tokens, priority, unique, delay and unique_for (both in ms), and await (true for one job that queue_answer will be
--- asked about). A plain job costs about 2 us, a delayed one 10 and each OPTIONS up to 100, so keep a call to 1,000
--- plain jobs, 300 delayed ones or 64 OPTIONS, and to about 1 MiB.
+-- asked about). A plain job costs about 2 us, a delayed one 10 and each OPTIONS up to 200, so keep a call to 1,000
+-- plain jobs, 300 delayed ones or 32 OPTIONS, and to about 1 MiB.
 -- Returns the ids of the jobs that were accepted, 28 bytes each, end to end; and '', or why it stopped at the next.
 Once.register('push_batch', 'adds', function(arguments)
   local ids, at = {}, 3

@@ -5,7 +5,7 @@
 
 local Scan = {}
 
-local JOBS_A_PAGE = 200
+local JOBS_A_PAGE = 100
 
 local function is_early_enough(filter, id) return not filter.before or Job.time_of(id) < Job.time_of(filter.before) end
 
