@@ -8,12 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "core/by_name.hpp"
 #include "core/units.hpp"
 
 namespace queue {
-
-template <class Value>
-using ByName = std::map<std::string, Value, std::less<>>;
 
 /// Absolute paths; empty when not given.
 struct TlsConfig {

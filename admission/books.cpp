@@ -1,0 +1,31 @@
+#include "admission/books.hpp"
+
+#include <algorithm>
+
+namespace queue {
+
+Cell* Books::open_cell(int worker, std::size_t handler, Instant now) {
+  const auto index = static_cast<std::size_t>(std::ranges::find(cells(), 0, &Cell::worker) - cells().begin());
+  if (index == most_cells) return nullptr;
+  cells_in_use = std::max(cells_in_use, index + 1);
+  return &(cell_store.at(index) = {.worker = worker,
+                                   .serial = ++last_serial,
+                                   .handler = handler,
+                                   .warm = handlers.at(handler).warm,
+                                   .started = now,
+                                   .grew = now});
+}
+
+void Books::close_cell(Cell& cell) {
+  cell = {};
+  while (cells_in_use > 0 && cells().back().worker == 0) --cells_in_use;
+}
+
+void note_use(Cell& cell, Bytes held, Bytes mapped, Instant now) {
+  if (held > cell.peak + std::max(cell.peak / 50, 256_KiB)) cell.grew = now;
+  cell.used = held;
+  cell.peak = std::max(cell.peak, held);
+  cell.mapped = std::max(cell.mapped, mapped);
+}
+
+}  // namespace queue

@@ -1,0 +1,83 @@
+// What a supervisor and its workers know of their host. It is plain data in shared memory, so that workers which read
+// the same free memory do not all start at once, and the supervisor stays off the path of each job.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "admission/profile.hpp"
+#include "core/units.hpp"
+
+namespace queue {
+
+/// Why the supervisor killed a handler's process.
+enum class Verdict : std::uint8_t { none, shed, evicted, over_limit, exhausted };
+
+/// One handler process.
+struct Cell {
+  int worker = 0;  ///< 0: the cell is free
+  int pid = 0;
+  std::uint64_t serial = 0;
+  std::size_t handler = 0;  ///< in `Books::handlers`
+  bool warm = false;
+  bool alone = false;  ///< nothing else may run on the host
+  int jobs = 0;
+  Instant started;  ///< its latest job
+  Instant grew;     ///< when it last reached a clearly higher peak
+  Bytes used;
+  Bytes peak;
+  Bytes mapped;
+  Verdict verdict = Verdict::none;
+  Bytes bound;  ///< the limit behind the verdict
+
+  [[nodiscard]] bool busy() const { return worker != 0 && jobs > 0; }
+};
+
+struct HandlerBook {
+  bool warm = false;
+  Bytes declared;
+  std::optional<Bytes> limit;
+  Profile profile;
+  bool profile_changed = false;
+};
+
+/// The job whose turn has come and that the host is making room for.
+struct Wanted {
+  std::size_t handler = 0;
+  int priority = 0;
+  bool alone = false;
+  Instant since;
+};
+
+struct Books {
+  static constexpr std::size_t most_cells = 16'384;
+  static constexpr std::size_t most_handlers = 65'536;
+
+  /// What handlers may hold in all, the headroom taken off: now, and if nothing outside the pool took any.
+  std::optional<Bytes> capacity;
+  std::optional<Bytes> ceiling;
+  std::optional<Bytes> worker_memory;
+  std::optional<int> most_busy;  ///< after shedding for memory pressure
+  std::optional<Wanted> wanted;
+  std::optional<Instant> stop_at;  ///< --max-time
+
+  std::uint64_t last_serial = 0;
+  std::size_t cells_in_use = 0;  ///< all from here on are free
+  // Pages that are never touched take no memory.
+  std::array<Cell, most_cells> cell_store;
+  std::array<HandlerBook, most_handlers> handlers;
+
+  [[nodiscard]] std::span<Cell> cells() { return {cell_store.data(), cells_in_use}; }
+  [[nodiscard]] std::span<const Cell> cells() const { return {cell_store.data(), cells_in_use}; }
+
+  /// Nothing if all are taken.
+  [[nodiscard]] Cell* open_cell(int worker, std::size_t handler, Instant now);
+  void close_cell(Cell& cell);
+};
+
+/// Records a measurement of the cell's process tree.
+void note_use(Cell& cell, Bytes held, Bytes mapped, Instant now);
+
+}  // namespace queue

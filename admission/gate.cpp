@@ -1,0 +1,102 @@
+#include "admission/gate.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace queue {
+namespace {
+
+// A handler that has never been measured is first taken to need this much, so that a small host starts two jobs.
+constexpr double guessed_share = 0.4;
+constexpr Bytes largest_guess = 1_GiB;
+// The guess halves this often, once one of its jobs has gone that long without growing.
+constexpr Duration guess_half_life = 500ms;
+
+Bytes scaled(Bytes size, double factor) { return {std::llround(static_cast<double>(size.count) * factor)}; }
+
+}  // namespace
+
+Gate::Gate(const Books& books, Instant now) : books_(books), now_(now) {
+  for (const Cell& cell : books.cells()) {
+    if (!cell.busy()) continue;
+    Live& live = live_[cell.handler];
+    live = {std::max(live.peak, cell.peak), std::min(live.steady_since, cell.grew)};
+    ++busy_;
+  }
+  for (const Cell& cell : books.cells()) {
+    committed_ += commitment(cell);
+    used_ += cell.used;
+    if (cell.busy() && (cell.alone || must_run_alone(cell.handler))) runs_alone_ = &cell;
+  }
+}
+
+Bytes Gate::expected(std::size_t handler) const {
+  const HandlerBook& book = books_.handlers.at(handler);
+  const auto found = live_.find(handler);
+  const Live live = found != live_.end() ? found->second : Live{.steady_since = now_};
+  const Bytes known = std::max(book.declared, book.profile.memory.peak);
+  if (known > Bytes{} || !books_.capacity) return std::max(known, live.peak);
+
+  const double halvings = in_seconds(elapsed(live.steady_since, now_)) / in_seconds(guess_half_life) - 1;
+  const Bytes guess = std::min({scaled(std::max(*books_.capacity, {}), guessed_share), largest_guess,
+                                books_.worker_memory.value_or(largest_guess)});
+  if (halvings < 0) return std::max(guess, scaled(live.peak, 1.5));
+  return std::max(scaled(guess, std::exp2(-halvings)), live.peak);
+}
+
+std::optional<Bytes> Gate::room() const {
+  return books_.capacity ? std::optional(*books_.capacity - committed_) : std::nullopt;
+}
+
+/// An idle warm process is admitted afresh for what its next job adds.
+Bytes Gate::commitment(const Cell& cell) const {
+  return cell.busy() ? std::max(cell.used, expected(cell.handler)) : cell.used;
+}
+
+/// A warm process that outgrows a worker is replaced instead.
+bool Gate::must_run_alone(std::size_t handler) const {
+  const HandlerBook& book = books_.handlers.at(handler);
+  return !book.warm && books_.worker_memory && book.profile.memory.peak > *books_.worker_memory;
+}
+
+/// Later jobs may use what the wanted one will not need, so it starts as soon as those that were before it have ended.
+bool Gate::leaves_room_for(const Wanted& wanted, const Candidate& candidate) const {
+  if (wanted.alone || must_run_alone(wanted.handler)) return false;
+  if (!books_.capacity) return true;
+  Bytes taken = std::max(expected(candidate.handler), candidate.process != nullptr ? candidate.process->used : Bytes{});
+  for (const Cell& cell : books_.cells()) {
+    if (cell.busy() && cell.started >= wanted.since && &cell != candidate.process) taken += commitment(cell);
+  }
+  return taken + expected(wanted.handler) <= *books_.capacity;
+}
+
+Admission Gate::admit(const Candidate& candidate) const {
+  const HandlerBook& book = books_.handlers.at(candidate.handler);
+  const Cell* process = candidate.process;
+  const auto exceeds = [&](const std::optional<Bytes>& bound) {
+    return book.declared > Bytes{} && bound && book.declared > *bound;
+  };
+  if (exceeds(books_.ceiling) || exceeds(books_.worker_memory)) return Admission::too_large;
+  const auto duration = book.profile.duration();
+  if (books_.stop_at && duration && now_ + *duration > *books_.stop_at) return Admission::too_long;
+  if (exceeds(books_.capacity)) return Admission::crowded_out;
+
+  if (const auto& wanted = books_.wanted; wanted && !candidate.urgent) {
+    const bool is_wanted = wanted->handler == candidate.handler && (!wanted->alone || busy_ == 0);
+    if (!is_wanted && !leaves_room_for(*wanted, candidate)) return Admission::room_is_kept;
+  }
+  if (runs_alone_ != nullptr) return Admission::no_room;
+  if (candidate.alone || must_run_alone(candidate.handler)) {
+    if (busy_ > 0) return Admission::no_room;
+  } else if (process != nullptr && process->busy()) {
+    return Admission::fits;
+  }
+  if (books_.most_busy && busy_ >= *books_.most_busy) return Admission::no_room;
+
+  const Bytes held = process != nullptr ? process->used : Bytes{};
+  if (!books_.capacity || expected(candidate.handler) - held <= *room()) return Admission::fits;
+  // With the host to itself a job always starts, so that a measurement can never stop the work that would mend it.
+  return busy_ == 0 && used_ == held ? Admission::fits : Admission::no_room;
+}
+
+}  // namespace queue

@@ -1,0 +1,65 @@
+// Whether this host may start a job: a pure reading of the books at one moment.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "admission/books.hpp"
+
+namespace queue {
+
+enum class Admission : std::uint8_t {
+  fits,
+  no_room,       ///< until jobs that run here end
+  room_is_kept,  ///< for a job whose turn came first
+  crowded_out,   ///< its declared memory is in use outside the pool
+  too_large,     ///< its declared memory can never fit
+  too_long,      ///< for --max-time
+};
+
+/// Whether waiting on this host's own jobs can let it in.
+[[nodiscard]] constexpr bool is_in_reach(Admission admission) { return admission <= Admission::room_is_kept; }
+
+struct Candidate {
+  std::size_t handler = 0;
+  const Cell* process = nullptr;  ///< the warm process that would take it
+  bool alone = false;
+  bool urgent = false;  ///< it outranks the job that room is kept for
+};
+
+class Gate {
+ public:
+  Gate(const Books& books, Instant now);
+
+  [[nodiscard]] Admission admit(const Candidate& candidate) const;
+
+  /// The peak that a job of the handler (warm: its process) is expected to reach.
+  [[nodiscard]] Bytes expected(std::size_t handler) const;
+  /// What is left once running jobs have reached their peaks; nothing when memory is unknown.
+  [[nodiscard]] std::optional<Bytes> room() const;
+  /// What running jobs are still expected to grow by.
+  [[nodiscard]] Bytes growth_to_come() const { return committed_ - used_; }
+  [[nodiscard]] Bytes used() const { return used_; }
+  [[nodiscard]] int busy() const { return busy_; }
+
+ private:
+  struct Live {
+    Bytes peak;
+    Instant steady_since = Instant::max();
+  };
+
+  [[nodiscard]] Bytes commitment(const Cell& cell) const;
+  [[nodiscard]] bool must_run_alone(std::size_t handler) const;
+  [[nodiscard]] bool leaves_room_for(const Wanted& wanted, const Candidate& candidate) const;
+
+  const Books& books_;
+  Instant now_;
+  std::map<std::size_t, Live> live_;  ///< by handler, over its processes that have jobs
+  Bytes committed_;
+  Bytes used_;
+  int busy_ = 0;
+  const Cell* runs_alone_ = nullptr;
+};
+
+}  // namespace queue

@@ -1,0 +1,29 @@
+#include "admission/measured_sizing.hpp"
+
+#include <algorithm>
+
+namespace queue {
+
+SizingInput with_measurements(SizingInput input, const Config& config, const ByName<Profile>& profiles) {
+  constexpr std::int64_t fewest_jobs = 3;
+  // Past this, a handler's history gives it no more say.
+  constexpr std::int64_t most_jobs = 1000;
+  constexpr Bytes worker_itself = 4_MiB;
+  double occupied_s = 0;
+  double cpu_s = 0;
+  for (const auto& [name, profile] : profiles) {
+    const auto handler = config.handlers.find(name);
+    if (handler == config.handlers.end() || profile.jobs < fewest_jobs) continue;
+    const auto weight = static_cast<double>(std::min(profile.jobs, most_jobs));
+    // Jobs that share a warm process share its worker's time too.
+    occupied_s += weight * profile.duration_s / handler->second.concurrency;
+    cpu_s += weight * profile.cpu_s;
+    const Bytes peak = std::max(profile.memory.peak, handler->second.memory.value_or(Bytes{}));
+    if (peak > Bytes{})
+      input.measured_worker_memory = std::max(input.measured_worker_memory.value_or(Bytes{}), peak + worker_itself);
+  }
+  if (cpu_s > 0) input.wait_to_service = std::max(0.0, occupied_s - cpu_s) / cpu_s;
+  return input;
+}
+
+}  // namespace queue

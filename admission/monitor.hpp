@@ -1,0 +1,47 @@
+// The supervisor's watch over memory: measures the pool, keeps the books' capacity true, and sheds.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "admission/ledger.hpp"
+#include "config/config.hpp"
+#include "probe/probe.hpp"
+
+namespace queue {
+
+/// What a worker costs beyond its own pages: page tables, stacks, sockets and pipes.
+inline constexpr Bytes worker_overhead = 512_KiB;
+
+class Monitor {
+ public:
+  Monitor(const Ledger& ledger, const Probe& probe) : ledger_(ledger), probe_(probe) {}
+
+  struct Reading {
+    std::optional<Bytes> limit;  ///< the tighter of the probe's and `memory.limit`
+    std::optional<Bytes> available;
+    Bytes worker_size;   ///< of one worker without its handlers
+    Duration next_in{};  ///< when to look again if jobs are running
+  };
+
+  /// `workers` are pids by worker number.
+  const Reading& look(const MemoryConfig& config, const std::map<int, int>& workers);
+  [[nodiscard]] const Reading& last() const { return reading_; }
+
+ private:
+  void measure_own(const std::map<int, int>& workers, Instant now);
+  [[nodiscard]] bool is_under_pressure(Instant now);
+
+  const Ledger& ledger_;
+  const Probe& probe_;
+  Reading reading_;
+  Bytes own_;  ///< the supervisor and its workers, without handlers
+  std::size_t own_workers_ = 0;
+  Instant own_measured_;
+  std::optional<Duration> stall_;
+  Instant stall_read_;
+  int seconds_stalled_ = 0;
+  Instant pressed_until_;
+};
+
+}  // namespace queue

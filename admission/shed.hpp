@@ -1,0 +1,28 @@
+// Which handler processes to kill so that the kernel does not have to: a pure decision.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "admission/books.hpp"
+
+namespace queue {
+
+struct Strain {
+  std::optional<Bytes> available;
+  Bytes limit;
+  Bytes fall;  ///< of `available` since the last reading
+  Bytes headroom;
+  bool under_pressure = false;  ///< tasks have been stalling on memory for some time
+};
+
+struct Kill {
+  std::size_t cell = 0;
+  Verdict verdict = Verdict::none;
+  Bytes bound;
+  bool operator==(const Kill&) const = default;
+};
+
+[[nodiscard]] std::vector<Kill> decide_kills(const Books& books, const Strain& strain, Instant now);
+
+}  // namespace queue

@@ -1,0 +1,35 @@
+#include "core/job.hpp"
+
+#include <array>
+
+#include "core/json_reader.hpp"
+
+namespace queue {
+
+Job job_from_entry(std::string entry, std::shared_ptr<const Batch> batch) {
+  constexpr std::size_t stamp_length = 13;
+  Job job;
+  job.id.reserve(stamp_length + batch->tag.size());
+  job.id.append(entry, 0, stamp_length).append(batch->tag);
+  job.batch = std::move(batch);
+  const std::size_t newline = entry.find('\n', stamp_length);
+  if (newline > stamp_length) {
+    const auto extras = JsonView::parse(std::string_view(entry).substr(stamp_length, newline - stamp_length));
+    const std::string solo = extras["solo"].text();
+    job.attempt = extras["attempts"].count() + 1;
+    job.laters = extras["laters"].count();
+    job.solo = solo.empty() ? Solo::no : solo == "host" ? Solo::on_host : Solo::in_process;
+    job.payload_follows = extras["blob"].exists();
+    job.run = extras["run"].text();
+    job.step = extras["step"].text();
+  }
+  job.payload = std::move(entry.erase(0, newline + 1));
+  return job;
+}
+
+std::string_view name_of(OutcomeKind kind) {
+  constexpr std::array names{"succeeded", "failed", "dead", "later", "interrupted", "died", "unstarted"};
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+}  // namespace queue

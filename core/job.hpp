@@ -1,0 +1,55 @@
+// A job that a worker has claimed, and the ways that its attempt can end.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/units.hpp"
+
+namespace queue {
+
+/// What the jobs of one lane in one claim have in common.
+struct Batch {
+  std::string queue;
+  std::string handler;
+  std::string group;     ///< its own, else its handler's, else empty
+  std::string tag;       ///< the end of their ids
+  bool limited = false;  ///< they hold a concurrency limit or a cost budget
+  Instant claimed;
+};
+
+enum class Solo : std::uint8_t { no, in_process, on_host };
+
+struct Job {
+  std::string id;
+  std::string payload;
+  std::shared_ptr<const Batch> batch;
+  int attempt = 1;
+  int laters = 0;
+  Solo solo = Solo::no;
+  bool payload_follows = false;  ///< it is large, and is the next part of the reply
+  std::string run;               ///< of a workflow, with its step; else empty
+  std::string step;
+};
+
+/// From an entry of the store; see core/lua/job.lua.
+[[nodiscard]] Job job_from_entry(std::string entry, std::shared_ptr<const Batch> batch);
+
+/// See store/lua/outcome.lua.
+enum class OutcomeKind : std::uint8_t { succeeded, failed, dead, later, interrupted, died, unstarted };
+[[nodiscard]] std::string_view name_of(OutcomeKind kind);
+
+struct Outcome {
+  OutcomeKind kind = OutcomeKind::succeeded;
+  std::string text;  ///< the result of a success, else the cause
+  std::optional<Duration> delay;
+  std::optional<std::int64_t> tokens;
+  bool truncated = false;
+  bool pause = false;
+  bool solo = false;  ///< its next attempt must have a process to itself
+};
+
+}  // namespace queue

@@ -1,0 +1,88 @@
+// Pipes and sockets to other processes, never blocking. An action may not destroy the object that calls it.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/owned_fd.hpp"
+#include "process/event_loop.hpp"
+
+namespace queue {
+
+/// `ours` does not block; `theirs` is for the child. These throw LaunchError.
+struct PipeEnds {
+  OwnedFd ours;
+  OwnedFd theirs;
+};
+[[nodiscard]] PipeEnds pipe_from_child();
+[[nodiscard]] PipeEnds pipe_to_child();
+[[nodiscard]] PipeEnds socket_to_child();
+
+using OnBytes = std::function<void(std::string_view)>;
+
+class PipeReader {
+ public:
+  /// While `congested` holds, it reads slowly.
+  PipeReader(EventLoop& loop, OwnedFd source, OnBytes on_bytes, Action on_end = {}, bool (*congested)() = nullptr);
+
+  /// Delivers what has been written so far, without waiting for the end, which a stray descendant could put off.
+  void drain();
+
+ private:
+  void wait();
+  /// Returns how much it read; 0 if there is nothing now or ever.
+  std::size_t read_some();
+
+  EventLoop& loop_;
+  OwnedFd source_;
+  Watch watch_;
+  std::optional<Timer> rest_;
+  OnBytes on_bytes_;
+  Action on_end_;
+  bool (*congested_)();
+  bool ended_ = false;
+};
+
+/// What a reader that has gone would have got is dropped.
+class PipeWriter {
+ public:
+  PipeWriter(EventLoop& loop, OwnedFd sink) : loop_(loop), sink_(std::move(sink)) {}
+
+  /// Append to this, then flush.
+  [[nodiscard]] std::string& buffer() { return buffer_; }
+  void flush();
+  /// Closes the pipe once all is written.
+  void finish();
+
+ private:
+  EventLoop& loop_;
+  OwnedFd sink_;
+  std::optional<Watch> watch_;  ///< most writes fit at once, and need none
+  std::string buffer_;
+  std::size_t written_ = 0;
+  bool waiting_ = false;
+  bool finishing_ = false;
+};
+
+/// Cuts a stream into lines. One longer than `limit` comes in pieces, each but the last with `whole` false.
+class LineSplitter {
+ public:
+  LineSplitter(std::size_t limit, std::function<void(std::string_view line, bool whole)> on_line)
+      : limit_(limit), on_line_(std::move(on_line)) {}
+
+  void feed(std::string_view bytes);
+  /// Delivers a last line that has no newline.
+  void finish();
+
+ private:
+  void deliver_partial(bool whole);
+
+  std::size_t limit_;
+  std::function<void(std::string_view, bool)> on_line_;
+  std::string partial_;
+};
+
+}  // namespace queue

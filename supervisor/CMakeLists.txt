@@ -1,0 +1,1 @@
+queue_folder(supervisor PUBLIC queue_worker)

@@ -1,0 +1,153 @@
+#include "supervisor/host.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "admission/measured_sizing.hpp"
+#include "core/log.hpp"
+
+namespace queue {
+namespace {
+
+constexpr std::size_t most_holds_reported = 100;
+
+bool never_fits(Admission admission) { return admission == Admission::too_large || admission == Admission::too_long; }
+
+}  // namespace
+
+void Host::configure(std::shared_ptr<const Config> config, const JsonView& profiles) {
+  config_ = std::move(config);
+  const auto books = ledger_.open();
+  books->worker_memory = config_->pool.worker_memory;
+  for (const auto& [name, handler] : config_->handlers) {
+    // A place is for good, since processes of a removed handler may still be running. Past the last, they are shared.
+    const auto [place, is_new] = places_.try_emplace(name, names_.size() % Books::most_handlers);
+    if (is_new) names_.push_back(name);
+    HandlerBook& book = books->handlers.at(place->second);
+    book.warm = handler.mode == HandlerMode::warm;
+    book.declared = handler.memory.value_or(Bytes{});
+    book.limit = handler.memory_limit;
+    if (is_new && profiles[name].exists()) book.profile = parse_profile(profiles[name].text());
+  }
+}
+
+Host::Look Host::look(const std::map<int, int>& workers) {
+  const Duration next_in = monitor_.look(config_->memory, workers).next_in;
+  const auto books = ledger_.open();
+  const Gate gate(*books, Clock::now());
+  const auto before = std::exchange(held_, {});
+  Look look;
+  for (const auto& [name, handler] : config_->handlers) {
+    const std::size_t place = places_.at(name);
+    const Admission admission = gate.admit({.handler = place});
+    const auto known = before.find(name);
+    const Admission was = known != before.end() ? known->second : Admission::fits;
+    const bool is_wanted = books->wanted && books->wanted->handler == place;
+    if (admission != Admission::fits) held_[name] = admission;
+    look.admits_more = look.admits_more || (is_in_reach(admission) && !is_in_reach(was)) ||
+                       (admission == Admission::fits && (was != admission || is_wanted));
+    if (admission == was || is_in_reach(admission)) continue;
+    const Hold hold = hold_of(place, admission, *books, gate);
+    log::write(admission == Admission::too_long ? log::Level::info : log::Level::warn,
+               "a handler's jobs cannot start here",
+               {{"handler", name}, {"reason", hold.reason}, {"detail", hold.message}});
+  }
+  look.holds_changed = held_ != before;
+  if (gate.busy() > 0 || books->wanted) look.next_in = next_in;
+  return look;
+}
+
+Hold Host::hold_of(std::size_t place, Admission admission, const Books& books, const Gate& gate) const {
+  const HandlerBook& book = books.handlers.at(place);
+  const auto size = [](const std::optional<Bytes>& bytes) {
+    return format_size(std::max(bytes.value_or(Bytes{}), {}));
+  };
+  const std::string declared =
+      fmt::format("it declares {} of memory (handlers.{}.memory)", size(book.declared), names_.at(place));
+  switch (admission) {
+    case Admission::too_long:
+      return {"time", fmt::format("its jobs take {}, which would overrun --max-time",
+                                  format_duration(book.profile.duration().value_or(0s)))};
+    case Admission::too_large:
+      if (books.worker_memory && book.declared > *books.worker_memory) {
+        return {"memory",
+                fmt::format("{}, but a worker may have {} (pool.worker_memory)", declared, size(books.worker_memory))};
+      }
+      return {"memory", fmt::format("{}, but even alone it could have only {}", declared, size(books.ceiling))};
+    case Admission::crowded_out:
+      return {"memory", fmt::format("{}, but other programs leave only {}", declared, size(books.capacity))};
+    case Admission::room_is_kept:
+      return {"memory", fmt::format("memory is kept for a job of handler \"{}\", whose turn came first",
+                                    names_.at(books.wanted.value_or(Wanted{}).handler))};
+    default: break;
+  }
+  if (!gate.room() || gate.expected(place) <= *gate.room()) {
+    return {"memory", books.most_busy ? "the host has been stalling on memory" : "a job must run alone here"};
+  }
+  return {"memory", fmt::format("it is expected to need {} of memory, and {} is left beside the running jobs",
+                                size(gate.expected(place)), size(gate.room()))};
+}
+
+std::vector<std::string> Host::out_of_reach() const {
+  std::vector<std::string> names;
+  for (const auto& [name, admission] : held_) {
+    if (never_fits(admission)) names.push_back(name);
+  }
+  return names;
+}
+
+GrowthSnapshot Host::growth_snapshot(const ByName<std::int64_t>& claimable, int workers) const {
+  const auto books = ledger_.open();
+  // No claim may come along to say that the job which room is kept for has gone.
+  if (books->wanted && !claimable.contains(names_.at(books->wanted->handler))) books->wanted.reset();
+  const Gate gate(*books, Clock::now());
+  GrowthSnapshot snapshot{.room = gate.room()};
+  for (const auto& [name, count] : claimable) {
+    const auto handler = config_->handlers.find(name);
+    if (handler == config_->handlers.end()) continue;
+    const std::size_t place = places_.at(name);
+    snapshot.demands.push_back({count, handler->second.concurrency, gate.expected(place) + monitor_.last().worker_size,
+                                gate.admit({.handler = place}) == Admission::fits});
+  }
+  if (const auto& whole = books->worker_memory; whole && books->capacity) {
+    const Bytes spare = *books->capacity + monitor_.last().worker_size * workers - *whole * workers;
+    snapshot.whole_workers = std::min(spare, gate.room().value_or(spare)).count / whole->count;
+  }
+  return snapshot;
+}
+
+PoolSize Host::size(const PoolConfig& pool) const {
+  const SizingInput input{probe_.cpus(), probe_.memory(), config_->memory, pool};
+  ByName<Profile> profiles;
+  const auto books = ledger_.open();
+  for (const auto& [name, place] : places_) profiles[name] = books->handlers.at(place).profile;
+  return size_pool(with_measurements(input, *config_, profiles));
+}
+
+void Host::fill_in(SupervisorReport& report) const {
+  const auto books = ledger_.open();
+  const Gate gate(*books, Clock::now());
+  report.memory_limit = monitor_.last().limit;
+  report.memory_available = monitor_.last().available;
+  report.memory_reserved = gate.growth_to_come();
+  for (const auto& [name, admission] : held_) {
+    if (report.holds.size() == most_holds_reported) break;
+    report.holds[name] = hold_of(places_.at(name), admission, *books, gate);
+  }
+}
+
+std::vector<std::string> Host::changed_profiles() const {
+  constexpr std::size_t most_a_beat = 200;
+  std::vector<std::string> fields;
+  const auto books = ledger_.open();
+  for (const auto& [name, place] : places_) {
+    HandlerBook& book = books->handlers.at(place);
+    if (fields.size() == 2 * most_a_beat || !std::exchange(book.profile_changed, false)) continue;
+    fields.push_back(name);
+    fields.push_back(profile_json(book.profile));
+  }
+  return fields;
+}
+
+}  // namespace queue

@@ -1,0 +1,52 @@
+// The supervisor's side of the host's gate: keeps the books in step with the config and with the store's profiles,
+// and says in words what they hold back.
+#pragma once
+
+#include "admission/gate.hpp"
+#include "admission/monitor.hpp"
+#include "admission/sizing.hpp"
+#include "core/json_reader.hpp"
+#include "store/report.hpp"
+#include "supervisor/scaling.hpp"
+
+namespace queue {
+
+class Host {
+ public:
+  explicit Host(const Ledger& ledger) : ledger_(ledger), monitor_(ledger, probe_) {}
+
+  /// `profiles` are the store's, which a handler starts from if it has run nothing here.
+  void configure(std::shared_ptr<const Config> config, const JsonView& profiles);
+  /// Each handler's place in the books, and the name at each place.
+  [[nodiscard]] const ByName<std::size_t>& places() const { return places_; }
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+
+  struct Look {
+    bool admits_more = false;  ///< a job that was held back may start now
+    bool holds_changed = false;
+    std::optional<Duration> next_in;  ///< nothing while no job runs or waits for room
+  };
+  /// Measures, and sheds if it must. `workers` are pids by number.
+  [[nodiscard]] Look look(const std::map<int, int>& workers);
+
+  /// Those that waiting here can never let in.
+  [[nodiscard]] std::vector<std::string> out_of_reach() const;
+  [[nodiscard]] GrowthSnapshot growth_snapshot(const ByName<std::int64_t>& claimable, int workers) const;
+  [[nodiscard]] PoolSize size(const PoolConfig& pool) const;
+  void fill_in(SupervisorReport& report) const;
+  /// Name, JSON, name, JSON... of the profiles that have changed since the last call.
+  [[nodiscard]] std::vector<std::string> changed_profiles() const;
+
+ private:
+  [[nodiscard]] Hold hold_of(std::size_t place, Admission admission, const Books& books, const Gate& gate) const;
+
+  const Ledger& ledger_;
+  Probe probe_;
+  Monitor monitor_;
+  std::shared_ptr<const Config> config_;
+  ByName<std::size_t> places_;
+  std::vector<std::string> names_;
+  ByName<Admission> held_;  ///< as of the last look
+};
+
+}  // namespace queue

@@ -1,0 +1,73 @@
+#include "supervisor/worker_process.hpp"
+
+#include <fcntl.h>
+
+#include <csignal>
+
+#include "process/tree.hpp"
+
+namespace queue {
+namespace {
+
+std::vector<std::string> worker_environment(const std::string& lineage) {
+  auto variables = own_environment();
+  for (const char* name : {"NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "QUEUE_HTTP_TOKEN"}) variables.erase(name);
+  variables[std::string(lineage_variable)] = lineage;
+  return environment_lines(variables);
+}
+
+}  // namespace
+
+WorkerProcess::WorkerProcess(EventLoop& loop, Children& children, int ledger, std::string lineage, Listener listener)
+    : children_(children),
+      lineage_(std::move(lineage)),
+      listener_(std::move(listener)),
+      lines_(4096, [this](std::string_view line, bool) { hear(line); }),
+      timer_(loop) {
+  PipeEnds socket = socket_to_child();
+  OwnedFd for_writing(::fcntl(socket.ours.get(), F_DUPFD_CLOEXEC, 0));
+  const OwnedFd nothing(::open("/dev/null", O_RDWR | O_CLOEXEC));
+  if (!for_writing || !nothing) throw LaunchError("there are too many open files", EMFILE);
+  // This very program, even if an upgrade has replaced its file.
+  const Launch launch{.role = Role::worker,
+                      .arguments = {"queue", std::string(worker_argument)},
+                      .program = "/proc/self/exe",
+                      .environment = worker_environment(lineage_),
+                      .descriptors = {nothing.get(), nothing.get(), STDERR_FILENO, socket.theirs.get(), ledger}};
+  pid_ = children.start(launch, [this](const Exit& exit) {
+    exit_ = exit;
+    timer_.after(0ms, [this] { end_leftovers(); });
+  });
+  orders_.emplace(loop, std::move(for_writing));
+  reports_.emplace(loop, std::move(socket.ours), [this](std::string_view bytes) { lines_.feed(bytes); });
+}
+
+void WorkerProcess::send(std::string_view word, std::string_view rest) {
+  orders_->buffer().append(word).append(" ").append(rest).append("\n");
+  orders_->flush();
+}
+
+int WorkerProcess::ping() {
+  send(order::ping);
+  return unanswered_++;
+}
+
+void WorkerProcess::kill() const {
+  if (!exit_) ::kill(pid_, SIGKILL);
+}
+
+void WorkerProcess::hear(std::string_view line) {
+  unanswered_ = 0;
+  if (line != order::ping && !exit_) listener_.on_claimed(parse_claimed(line));
+}
+
+/// Its jobs' limits are free only once no process works on them. What it had started is this process's now.
+void WorkerProcess::end_leftovers() {
+  auto roots = children_.adopted();
+  std::erase_if(roots, [&](int pid) { return ::getsid(pid) != pid_ && !lineage_of(pid).starts_with(lineage_); });
+  if (signal_trees(std::move(roots), SIGKILL)) return timer_.after(5ms, [this] { end_leftovers(); });
+  const auto on_gone = listener_.on_gone;
+  on_gone(Exit(exit_.value_or(Exit{})));
+}
+
+}  // namespace queue

@@ -1,0 +1,1 @@
+queue_folder(worker PUBLIC queue_store)

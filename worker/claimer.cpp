@@ -1,0 +1,147 @@
+#include "worker/claimer.hpp"
+
+#include <algorithm>
+
+#include "budgets/definition.hpp"
+
+namespace queue {
+
+Claimer::Claimer(EventLoop& loop, const Crew& crew, const Ledger& ledger, const Setup& setup, Action on_turn_resumed)
+    : crew_(crew),
+      ledger_(ledger),
+      setup_(setup),
+      on_turn_resumed_(std::move(on_turn_resumed)),
+      queues_(setup.queues),
+      yield_(loop) {}
+
+const Handler* Claimer::handler_named(std::string_view name) const {
+  const auto found = crew_.handlers().find(name);
+  return found != crew_.handlers().end() ? found->second.get() : nullptr;
+}
+
+std::optional<int> Claimer::throughput_of(const Handler& handler) const {
+  return handler.config.throughput ? handler.config.throughput : setup_.config->pool.throughput;
+}
+
+bool Claimer::has_free_slot() const {
+  const Handler* handler = handler_named(crew_.running_handler());
+  return crew_.running() == 0 || (handler != nullptr && crew_.free_slots(*handler) > 0);
+}
+
+bool Claimer::has_appetite() const {
+  return has_free_slot() || (takes_ahead_ && !crew_.runs_solo() && handler_named(crew_.running_handler()) != nullptr);
+}
+
+/// The one handler that this claim may take from, if there is one.
+const Handler* Claimer::bound_handler() const {
+  if (crew_.running() > 0) return handler_named(crew_.running_handler());
+  const Handler* last = handler_named(turn_.handler());
+  return last != nullptr && turn_.continues(throughput_of(*last)) ? last : nullptr;
+}
+
+JsonObject Claimer::offer(const Handler& handler, const Books& books, const Gate& gate) {
+  const HandlerConfig& config = handler.config;
+  const bool is_running = crew_.running() > 0 && config.name == crew_.running_handler();
+  // Another handler is offered as if the worker were free, so that the store can say when it should become so.
+  const int free_slots = is_running ? crew_.free_slots(handler) : config.concurrency;
+  const int take =
+      std::max(1, decide_take({free_slots, config.concurrency, turn_.left(config.name, throughput_of(handler)),
+                               books.handlers.at(handler.book).profile.duration()}));
+  const int slots = std::min(take, free_slots);
+  Candidate candidate = crew_.candidate(handler);
+  const bool fits = gate.admit(candidate) == Admission::fits;
+  candidate.urgent = true;
+  const bool fits_if_urgent = fits || (books.wanted && gate.admit(candidate) == Admission::fits);
+  asked_.could_start_any = asked_.could_start_any || fits;
+
+  return definition_json(config)
+      .add("slots", fits ? slots : 0)
+      .add("take", fits ? take : 0)
+      .add("urgent", fits_if_urgent ? std::max(slots, 1) : 0);
+}
+
+JsonObject Claimer::request() {
+  const Handler* bound = bound_handler();
+  asked_ = {.news = offset_ > 0 ? asked_.news : ledger_.notices().news.load(),
+            .peeked = ledger_.notices().could_use_more,
+            .stayed = bound != nullptr && crew_.running() == 0,
+            .running = crew_.running()};
+  JsonObject claim;
+  {
+    const auto books = ledger_.open();
+    const Gate gate(*books, Clock::now());
+    JsonObject offers;
+    for (const auto& [name, handler] : crew_.handlers()) {
+      if (!is_in_reach(gate.admit({.handler = handler->book}))) continue;
+      offers.add(name, offer(*handler, *books, gate));
+      if (const auto& wanted = books->wanted; wanted && wanted->handler == handler->book) {
+        claim.add("reserved",
+                  JsonObject().add("handler", name).add("priority", wanted->priority).add("alone", wanted->alone));
+      }
+    }
+    if (books->wanted) asked_.wanted_since = books->wanted->since;
+    claim.add("offers", offers).add("host_idle", gate.busy() == 0);
+  }
+  if (bound != nullptr) {
+    const bool is_spent = !asked_.stayed && turn_.is_spent(throughput_of(*bound), bound->config.concurrency);
+    claim.add("only", bound->config.name).add("yields", is_spent ? "always" : "urgent");
+  }
+  if (!queues_.is_all()) claim.add("queues", JsonArray::of(queues_.names())).add("strict", queues_.is_strict());
+  return claim.add("offset", offset_).add("peek", asked_.peeked);
+}
+
+/// Returns whether room is newly being kept, which stopped the claim short.
+bool Claimer::keep_room(const JsonView& wanted, const Handler* taken) {
+  const Handler* handler = handler_named(wanted["handler"].text());
+  const auto books = ledger_.open();
+  auto& kept = books->wanted;
+  // Another worker has set it since, on newer knowledge.
+  if (kept && kept->since != asked_.wanted_since) return handler != nullptr;
+  if (handler == nullptr || handler == taken) {
+    // Jobs that it held back may go now.
+    return std::exchange(kept, std::nullopt).has_value();
+  }
+  const Wanted next{handler->book, wanted["priority"].count(), wanted["alone"].truth(), Clock::now()};
+  if (kept && kept->handler == next.handler && kept->priority == next.priority && kept->alone == next.alone)
+    return false;
+  kept = next;
+  return asked_.could_start_any;
+}
+
+/// The worker is letting its jobs run out for another handler's sake. One slow job must not hold up the quick ones.
+void Claimer::wait_for_own_jobs(const Handler& handler) {
+  if (yield_.pending()) return;
+  const auto duration = ledger_.open()->handlers.at(handler.book).profile.duration();
+  yield_.after(std::max<Duration>(500ms, duration.value_or(0s) * 3), [this] {
+    turn_.end();
+    on_turn_resumed_();
+  });
+}
+
+Claimer::Upshot Claimer::take_answer(const JsonView& answer, const std::vector<Job>& jobs) {
+  const Handler* taken = jobs.empty() ? nullptr : handler_named(jobs.front().batch->handler);
+  const int count = static_cast<int>(jobs.size());
+  const bool rival = answer["rival"].truth();
+  const bool more = answer["more"].truth();
+  const bool unfinished = answer["again"].exists() && jobs.empty();
+  offset_ = unfinished ? answer["again"].integer() : 0;
+  const bool room_changed = keep_room(answer["wanted"], taken);
+  takes_ahead_ = taken != nullptr && count > std::max(0, taken->config.concurrency - asked_.running);
+
+  bool again = unfinished || room_changed;
+  if (taken != nullptr) {
+    queues_.served(jobs.front().batch->queue, count);
+    turn_.took(taken->config.name, count, throughput_of(*taken), rival);
+    yield_.cancel();
+    again = again || more || !asked_.peeked;
+  } else if (asked_.stayed && !unfinished) {
+    turn_.end();
+    again = again || rival;
+  } else if (const Handler* bound = bound_handler(); rival && bound != nullptr) {
+    wait_for_own_jobs(*bound);
+  }
+  const bool looked_everywhere = jobs.empty() ? asked_.running == 0 || has_free_slot() : asked_.peeked;
+  return {again, {.news = asked_.news, .nothing_left = looked_everywhere && !more && !again, .more = more}};
+}
+
+}  // namespace queue

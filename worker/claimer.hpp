@@ -1,0 +1,59 @@
+// Composes a worker's claims from its free slots, its turn and its host's gate, and takes in the answers.
+#pragma once
+
+#include "core/json_reader.hpp"
+#include "core/json_writer.hpp"
+#include "worker/crew.hpp"
+#include "worker/turns.hpp"
+
+namespace queue {
+
+class Claimer {
+ public:
+  Claimer(EventLoop& loop, const Crew& crew, const Ledger& ledger, const Setup& setup, Action on_turn_resumed);
+
+  /// Whether a claim could bring the worker anything.
+  [[nodiscard]] bool has_appetite() const;
+  [[nodiscard]] bool has_free_slot() const;
+  /// Jobs taken ahead have had to be given back, so it takes none until a claim shows that they flow again.
+  void stop_taking_ahead() { takes_ahead_ = false; }
+
+  /// See store/lua/claim.lua.
+  [[nodiscard]] JsonObject request();
+
+  struct Upshot {
+    bool again = false;  ///< another claim at once may bring something
+    Claimed claimed;
+  };
+  [[nodiscard]] Upshot take_answer(const JsonView& answer, const std::vector<Job>& jobs);
+
+ private:
+  [[nodiscard]] const Handler* handler_named(std::string_view name) const;
+  [[nodiscard]] std::optional<int> throughput_of(const Handler& handler) const;
+  [[nodiscard]] const Handler* bound_handler() const;
+  [[nodiscard]] JsonObject offer(const Handler& handler, const Books& books, const Gate& gate);
+  [[nodiscard]] bool keep_room(const JsonView& wanted, const Handler* taken);
+  void wait_for_own_jobs(const Handler& handler);
+
+  const Crew& crew_;
+  const Ledger& ledger_;
+  const Setup& setup_;
+  Action on_turn_resumed_;
+  QueueOrder queues_;
+  Turn turn_;
+  Timer yield_;
+  std::int64_t offset_ = 0;
+  bool takes_ahead_ = false;
+
+  /// Of the claim that is under way.
+  struct Asked {
+    std::uint64_t news = 0;
+    bool peeked = false;
+    bool stayed = false;  ///< with its turn's handler, though idle
+    bool could_start_any = false;
+    int running = 0;
+    std::optional<Instant> wanted_since;
+  } asked_;
+};
+
+}  // namespace queue

@@ -1,0 +1,153 @@
+#include "worker/courier.hpp"
+
+#include "core/log.hpp"
+
+namespace queue {
+namespace {
+
+// What one call may carry; one large result may be more.
+constexpr std::size_t successes_a_call = 1024;
+constexpr std::size_t other_outcome_weight = 8;
+constexpr std::size_t bytes_a_call = std::size_t{2} << 20;
+
+bool is_plain_success(const Outcome& outcome) {
+  return outcome.kind == OutcomeKind::succeeded && !outcome.tokens && !outcome.truncated && !outcome.pause;
+}
+
+JsonObject outcome_json(const std::string& id, const Outcome& outcome) {
+  JsonObject json;
+  json.add("id", id).add("kind", name_of(outcome.kind));
+  const bool is_failure = outcome.kind == OutcomeKind::failed || outcome.kind == OutcomeKind::dead;
+  if (is_failure || outcome.kind == OutcomeKind::later) json.add("error", outcome.text);
+  if (outcome.delay) json.add("delay", whole_ms(*outcome.delay));
+  if (outcome.tokens) json.add("tokens", outcome.tokens);
+  if (outcome.truncated) json.add("truncated", true);
+  if (outcome.pause) json.add("pause", true);
+  if (outcome.solo) json.add("solo", true);
+  return json;
+}
+
+std::vector<Job> jobs_in(const JsonView& answer, std::vector<std::string>& parts) {
+  std::vector<Job> jobs;
+  jobs.reserve(parts.size() - 1);
+  std::size_t next = 1;
+  for (const auto& said : answer["batches"].elements()) {
+    const auto batch =
+        std::make_shared<const Batch>(Batch{said["queue"].text(), said["handler"].text(), said["group"].text(),
+                                            said["tag"].text(), said["limited"].truth(), Clock::now()});
+    for (int left = said["count"].count(); left > 0; --left) {
+      Job& job = jobs.emplace_back(job_from_entry(std::move(parts.at(next++)), batch));
+      if (job.payload_follows) job.payload = std::move(parts.at(next++));
+    }
+  }
+  return jobs;
+}
+
+}  // namespace
+
+Courier::Courier(EventLoop& loop, const RedisConfig& redis, std::string supervisor, int worker, Listener listener)
+    : link_(loop, redis, {.starts_private_store = false}),
+      supervisor_(std::move(supervisor)),
+      worker_(worker),
+      listener_(std::move(listener)),
+      pause_(loop) {
+  recover("");
+}
+
+void Courier::report(const std::string& id, Outcome outcome) { outcomes_.push_back({id, std::move(outcome)}); }
+
+std::size_t Courier::fitting() const {
+  std::size_t count = 0;
+  std::size_t weight = 0;
+  std::size_t bytes = 0;
+  for (const auto& [id, outcome] : outcomes_) {
+    if (weight >= successes_a_call || bytes > bytes_a_call) break;
+    weight += is_plain_success(outcome) ? 1 : other_outcome_weight;
+    bytes += outcome.text.size();
+    ++count;
+  }
+  return count;
+}
+
+JsonObject Courier::next_request() {
+  calling_ = true;
+  JsonObject request;
+  request.add("supervisor", supervisor_).add("worker", worker_).add("number", ++number_).add("confirmed", confirmed_);
+  return request;
+}
+
+void Courier::exchange(const std::optional<JsonObject>& claim) {
+  const std::size_t sent = fitting();
+  std::vector<std::string> arguments(1);
+  arguments.reserve(1 + 2 * sent);
+  JsonArray others;
+  JsonObject notes;
+  for (std::size_t i = 0; i < sent; ++i) {
+    const auto& [id, outcome] = outcomes_[i];
+    if (outcome.kind == OutcomeKind::succeeded) {
+      arguments.push_back(id);
+      arguments.push_back(outcome.text);
+      if (!is_plain_success(outcome)) notes.add(id, outcome_json(id, outcome));
+    } else {
+      others.add(outcome_json(id, outcome));
+    }
+  }
+  JsonObject request = next_request();
+  request.add("outcomes", others).add("notes", notes);
+  if (claim) request.add("claim", *claim);
+  arguments[0] = request.text();
+  claiming_ = claim.has_value();
+  link_.call("queue_exchange", arguments, [this, sent](StoreReply reply) { exchanged(std::move(reply), sent); });
+}
+
+void Courier::exchanged(StoreReply reply, std::size_t sent) {
+  const bool claimed = std::exchange(claiming_, false);
+  if (reply.error) return try_again(reply.error);
+  const auto answer = JsonView::parse(reply.parts.at(0));
+  if (answer["recover"].truth()) return recover("");
+  confirmed_ = number_;
+  failures_ = 0;
+  calling_ = false;
+  outcomes_.erase(outcomes_.begin(), outcomes_.begin() + static_cast<std::ptrdiff_t>(sent));
+  if (claimed) listener_.on_claim(answer, jobs_in(answer, reply.parts));
+  if (verify_next_) recover("");
+  listener_.on_ready(false);
+}
+
+void Courier::verify() {
+  if (calling_) {
+    verify_next_ = true;
+  } else {
+    recover("");
+  }
+}
+
+void Courier::recover(const std::string& cursor) {
+  verify_next_ = false;
+  std::vector<std::string> arguments = listener_.held();
+  arguments.insert(arguments.begin(), next_request().add("cursor", cursor).text());
+  for (const Report& report : outcomes_) arguments.push_back(report.id);
+  link_.call("queue_recover", arguments, [this](const StoreReply& reply) { recovered(reply); });
+}
+
+void Courier::recovered(const StoreReply& reply) {
+  if (reply.error) return try_again(reply.error);
+  const auto answer = JsonView::parse(reply.parts.at(0));
+  if (answer["lost"].truth()) return try_again(std::nullopt);
+  if (answer["cursor"].exists()) return recover(answer["cursor"].text());
+  confirmed_ = number_;
+  calling_ = false;
+  for (const auto& id : answer["taken"].elements()) listener_.on_taken(id.text());
+  listener_.on_ready(true);
+}
+
+void Courier::try_again(const std::optional<StoreError>& error) {
+  // The supervisor tells of an outage, once for the whole pool.
+  if (error && failures_ == 0) {
+    log::write(error->fault() == StoreFault::broken ? log::Level::error : log::Level::debug, "a worker's call failed",
+               {{"worker", worker_}, {"error", error->what()}});
+  }
+  pause_.after(reconnect_pause(++failures_), [this] { recover(""); });
+}
+
+}  // namespace queue
