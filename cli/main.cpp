@@ -9,9 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "store/private_store.hpp"
-#ifdef QUEUE_HAS_WORKER
 #include "worker/worker.hpp"
-#endif
 
 namespace queue {
 namespace {
@@ -19,13 +17,9 @@ namespace {
 /// In the order of the help.
 std::vector<Command> all_commands() {
   return {
-      init_command(),  check_command(),
-#ifdef QUEUE_HAS_WORK
-      work_command(),
-#endif
-      push_command(),  status_command(), job_command(),         jobs_command(),  why_command(),
-      retry_command(), cancel_command(), purge_command(),       pause_command(), resume_command(),
-      probe_command(), sizing_command(), sizing_calc_command(),
+      init_command(),   check_command(), work_command(),   push_command(),        status_command(), job_command(),
+      jobs_command(),   why_command(),   retry_command(),  cancel_command(),      purge_command(),  pause_command(),
+      resume_command(), probe_command(), sizing_command(), sizing_calc_command(),
   };
 }
 
@@ -39,9 +33,7 @@ void hold_closed_streams() {
 int run_program(int argc, char** argv) {
   std::vector<std::string> words(argv + 1, argv + argc);
   if (!words.empty() && words.front() == "--keep-store") return keep_private_store(argc, argv);
-#ifdef QUEUE_HAS_WORKER
   if (!words.empty() && words.front() == "--worker") return run_worker();
-#endif
   return static_cast<int>(run_command_line(all_commands(), std::move(words)));
 }
 
