@@ -175,7 +175,7 @@ def measure(library: str, title: str, limits: dict[str, int], tenants: int) -> b
     for kind, (wall, cpu) in large.longest.items():
         print(f"  {kind:<12} {wall:>12.1f} {cpu:>8.1f}", flush=True)
     # SLOWLOG also counts time in which other processes had the core, and the CPU time also has reading and writing.
-    return many / few <= MOST_RATIO and max(map(min, large.longest.values())) <= MOST_CALL_MS
+    return many / few <= MOST_RATIO and all(min(pair) <= MOST_CALL_MS for pair in large.longest.values())
 
 
 def main() -> int:
