@@ -2,8 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "admission/measured_sizing.hpp"
 #include "cli/commands.hpp"
 #include "cli/probe_root.hpp"
 #include "cli/session.hpp"
@@ -27,18 +26,6 @@ FleetStatus status_if_reachable(const Config& config) {
     tell(fmt::format("measurements and supervisors are left out: {}", error.what()), "note: ");
     return {};
   }
-}
-
-void add_measurements(SizingInput& input, const Config& config, const std::vector<HandlerStatus>& handlers) {
-  double cpu_s = 0;
-  double duration_s = 0;
-  for (const auto& handler : handlers) {
-    if (!config.handlers.contains(handler.name)) continue;
-    cpu_s += handler.profile.cpu_s;
-    duration_s += handler.profile.duration_s;
-    input.measured_worker_memory = std::max(input.measured_worker_memory, handler.profile.peak());
-  }
-  if (cpu_s > 0) input.wait_to_service = std::max(0.0, duration_s - cpu_s) / cpu_s;
 }
 
 std::string_view min_workers_constraint(const SizingInput& input) {
@@ -102,9 +89,9 @@ ExitStatus run_sizing(const Arguments& arguments) {
   const auto config = selected_config(arguments);
   const Probe probe(probe_root(arguments));
   const auto status = status_if_reachable(config);
-  SizingInput input{
-      .cpus = probe.cpus(), .memory = probe.memory(), .memory_config = config.memory, .pool = config.pool};
-  add_measurements(input, config, status.handlers);
+  ByName<Profile> profiles;
+  for (const auto& handler : status.handlers) profiles.emplace(handler.name, handler.profile);
+  const auto input = with_measurements({probe.cpus(), probe.memory(), config.memory, config.pool}, config, profiles);
   const auto size = size_pool(input);
   print(arguments.json() ? sizing_json(input, size, status) : sizing_text(input, size, status));
   return ExitStatus::done;
