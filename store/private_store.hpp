@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "store/owned_fd.hpp"
+#include "core/owned_fd.hpp"
 #include "store/store_folder.hpp"
 
 namespace queue {

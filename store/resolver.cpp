@@ -11,7 +11,7 @@
 
 #include <fmt/core.h>
 
-#include "store/owned_fd.hpp"
+#include "core/owned_fd.hpp"
 
 namespace queue {
 namespace {

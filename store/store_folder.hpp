@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "store/owned_fd.hpp"
+#include "core/owned_fd.hpp"
 
 namespace queue {
 

@@ -57,16 +57,17 @@ def start_replica(primary: RedisServer, folder: Path, password: str | None = Non
 class Sentinel:
     """Watches the service `jobs`, and is its own quorum."""
 
-    def __init__(self, folder: Path, primary: RedisServer, *, primary_password: str | None = None,
+    def __init__(self, folder: Path, primary_port: int, *options: str, primary_password: str | None = None,
                  password: str | None = None) -> None:
         folder.mkdir()
         self.port = free_port()
-        lines = ["bind 127.0.0.1", f"port {self.port}", f"sentinel monitor jobs 127.0.0.1 {primary.port} 1",
+        lines = ["bind 127.0.0.1", f"port {self.port}", f"sentinel monitor jobs 127.0.0.1 {primary_port} 1",
                  "sentinel down-after-milliseconds jobs 1000", "sentinel failover-timeout jobs 2000"]
         lines += [f"sentinel auth-pass jobs {primary_password}"] if primary_password else []
         lines += [f"requirepass {password}"] if password else []
         (folder / "sentinel.conf").write_text("\n".join(lines))
-        self.process = subprocess.Popen(["redis-server", "sentinel.conf", "--sentinel", "--logfile", "log"], cwd=folder)
+        self.process = subprocess.Popen(["redis-server", "sentinel.conf", "--sentinel", "--logfile", "log", *options],
+                                        cwd=folder)
         self.client = Redis("127.0.0.1", self.port, password=password, decode_responses=True)
         wait_until(self._answers)
 
@@ -86,7 +87,8 @@ class Cluster:
 
     def __init__(self, folder: Path, size: int) -> None:
         bus_ports = [free_port() for _ in range(size)]
-        self.nodes = [RedisServer(folder / f"node-{index}", "--cluster-enabled", "yes", "--cluster-port", str(port))
+        self.nodes = [RedisServer(folder / f"node-{index}", "--cluster-enabled", "yes", "--cluster-port", str(port),
+                                  "--repl-diskless-sync-delay", "0")
                       for index, port in enumerate(bus_ports)]
         self.ids = {node: plain_call(node, "CLUSTER", "MYID") for node in self.nodes}
         plain_call(self.nodes[0], "CLUSTER", "ADDSLOTSRANGE", 0, 16383)

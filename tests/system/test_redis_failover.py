@@ -1,6 +1,6 @@
 """Sentinel and Cluster."""
 import pytest
-from deployments import Cluster, Sentinel, plain_call, start_replica
+from deployments import Authority, Cluster, Sentinel, plain_call, start_replica, tls_options
 from harness import RedisServer, free_port, wait_until
 
 
@@ -8,7 +8,7 @@ from harness import RedisServer, free_port, wait_until
 def test_a_pool_follows_a_sentinel_failover(site, planned):
     primary = site.redis
     replica = start_replica(primary, site.folder / "replica")
-    sentinel = Sentinel(site.folder / "sentinel", primary)
+    sentinel = Sentinel(site.folder / "sentinel", primary.port)
     site.configure(url=f"redis+sentinel://127.0.0.1:{free_port()},127.0.0.1:{sentinel.port}/jobs", wait_replicas=1)
     site.work()
     running = site.push({"gate": "go"})
@@ -32,8 +32,8 @@ def test_a_pool_follows_a_sentinel_failover(site, planned):
 
 def test_sentinels_with_passwords(site):
     primary = RedisServer(site.folder / "redis", password="data")
-    same = Sentinel(site.folder / "same", primary, primary_password="data", password="data")
-    own = Sentinel(site.folder / "own", primary, primary_password="data", password="watch")
+    same = Sentinel(site.folder / "same", primary.port, primary_password="data", password="data")
+    own = Sentinel(site.folder / "own", primary.port, primary_password="data", password="watch")
 
     def push(sentinel, rest, status):
         url = f"redis+sentinel://:data@127.0.0.1:{sentinel.port}/{rest}"
@@ -46,8 +46,20 @@ def test_sentinels_with_passwords(site):
     assert 'no service named "typo"' in push(same, "typo", 3)
 
 
+def test_a_sentinel_over_tls_may_name_the_primary_by_an_address_that_its_certificate_lacks(site):
+    authority = Authority(site.folder, "ca")
+    certificate = authority.issue("shared", "DNS:localhost")
+    primary_port, sentinel_port = free_port(), free_port()
+    site.redis = RedisServer(site.folder / "redis", *tls_options(primary_port, authority, certificate))
+    Sentinel(site.folder / "sentinel", primary_port, "--tls-replication", "yes",
+             *tls_options(sentinel_port, authority, certificate))
+    site.configure('tls = { ca = "ca.pem", cert = "shared.pem", key = "shared.key" }',
+                   url=f"rediss+sentinel://localhost:{sentinel_port}/jobs")
+    assert site.redis.fcall("queue_job", site.push())
+
+
 def test_a_sentinel_and_a_server_are_not_taken_for_each_other(site, redis):
-    sentinel = Sentinel(site.folder / "sentinel", redis)
+    sentinel = Sentinel(site.folder / "sentinel", redis.port)
     assert "it is a Sentinel" in site.run("status", "--redis", f"redis://127.0.0.1:{sentinel.port}", status=3).stderr
     url = f"redis+sentinel://127.0.0.1:{redis.port}/jobs"
     assert "not a Sentinel" in site.run("status", "--redis", url, status=3).stderr
@@ -82,3 +94,23 @@ def test_a_pool_follows_its_slot_through_a_cluster(site):
     for kind in ("normal", "pubsub"):
         plain_call(target, "CLIENT", "KILL", "TYPE", kind)
     site.run("push", "job", "--wait", "--redis", source.url)
+
+
+def test_a_pool_follows_a_cluster_failover(site):
+    cluster = Cluster(site.folder, 2)
+    primary, replica = cluster.nodes
+    plain_call(replica, "CLUSTER", "REPLICATE", cluster.ids[primary])
+    wait_until(lambda: replica.client.info("replication")["master_link_status"] == "up")
+    site.configure(url=primary.url, wait_replicas=1)
+    site.work()
+    site.push({"gate": "go"})
+    site.wait_runs(1)
+    site.run("push", "job", "--redis", replica.url)
+
+    primary.kill()
+    plain_call(replica, "CLUSTER", "FAILOVER", "TAKEOVER")
+    site.open_gate("go")
+    site.configure(url=replica.url)
+    wait_until(lambda: site.run("status", status=None).status == 0)
+    site.wait_counts(succeeded=2)
+    assert len(site.runs()) == 2
