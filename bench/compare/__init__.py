@@ -1,0 +1,1 @@
+"""Measures `queue` beside other job queues. docs/benchmarks.md has the method."""
