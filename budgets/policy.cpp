@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "budgets/definition.hpp"
 #include "config/diagnostics.hpp"
 #include "core/digest.hpp"
 #include "core/json_writer.hpp"
@@ -30,17 +31,11 @@ std::string entry_of(const std::string& table, const Limits& limits) {
   return entry.text();
 }
 
-std::string definition_of(const HandlerConfig& handler) {
-  JsonObject definition;
-  if (handler.concurrency_group) definition.add("group", handler.concurrency_group);
-  return definition.add("cost", handler.cost_units).add("tokens", handler.tokens).text();
-}
-
 void add_handlers(PolicyFields& fields, const Config& config) {
   std::map<std::string, std::int64_t> caps;
   std::map<std::string, JsonArray> members;
   for (const auto& [name, handler] : config.handlers) {
-    fields["d" + name] = definition_of(handler);
+    fields["d" + name] = definition_json(handler).text();
     if (handler.concurrency_group) members[*handler.concurrency_group].add(name);
     if (!handler.concurrency_limit) continue;
     const std::string account = handler.concurrency_group ? "g" + *handler.concurrency_group : "h" + name;

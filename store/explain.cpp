@@ -32,7 +32,7 @@ std::string figures_of(const JsonView& obstacle) {
   const std::int64_t reserved = obstacle["reserved"].integer();
   return fmt::format("{} of {} {}{}, needs {}", used, most,
                      setting == "budget" ? "cost units in use" : "tokens used in the last " + window,
-                     reserved > 0 ? fmt::format(", {} reserved for an earlier job", reserved) : "",
+                     reserved > 0 ? fmt::format(", {} reserved for a job that goes first", reserved) : "",
                      obstacle["needs"].integer());
 }
 
@@ -46,7 +46,7 @@ Cause from_obstacle(const JsonView& obstacle) {
   if (setting == "paused") {
     return {"paused", name,
             opens.exists() ? fmt::format("{} is paused for another {}", subject, span_of(opens))
-                           : fmt::format("{} is paused until `queue resume --{}`", subject, kind)};
+                           : fmt::format("{} is paused until `queue resume --{} {}`", subject, kind, name)};
   }
   const std::string by = obstacle["by"].text();
   if (obstacle["kind"].text() == "oversized") {
@@ -97,7 +97,7 @@ Cause from_fleet(const JsonView& facts, const std::vector<std::string>& reply) {
   if (facts["supervisors"].integer() == 0)
     return {"no_worker", handler, "no supervisor is running; start one with `queue work`"};
   return {"no_worker", handler,
-          fmt::format(R"(no supervisor both has handler "{}" and serves queue "{}")", handler,
+          fmt::format(R"(no supervisor that takes jobs both has handler "{}" and serves queue "{}")", handler,
                       facts["job"]["queue"].text())};
 }
 

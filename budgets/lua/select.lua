@@ -125,7 +125,8 @@ function Select.in_queue(queue, claimant, visit)
         return true
       end
       Lanes.settle()
-      line_up(line, place_in(place.set, place.skipped))
+      -- A lane that has moved forward may now be among those that were skipped.
+      line_up(line, place_in(place.set, lane.filed and lane.score < place.score and 0 or place.skipped))
     end
   end
   return false

@@ -220,11 +220,12 @@ TEST_CASE_METHOD(Budgets, "Why gives the numbers and the setting") {
         R"(group_budget | waiting for group "api": 6 of 10 cost units in use, needs 5 (groups.api.cost_budget))");
   CHECK(take().empty());
   CHECK(why(push({})) == R"(group_budget | waiting for group "api": 6 of 10 cost units in use, 5 reserved for an )"
-                         "earlier job, needs 1 (groups.api.cost_budget)");
+                         "that goes first, needs 1 (groups.api.cost_budget)");
   CHECK(why(push({.delay = 5000})) == "delayed | due in 5s");
-  CHECK(why(push({.handler = "b"})) == R"(no_worker | no supervisor both has handler "b" and serves queue "default")");
+  CHECK(why(push({.handler = "b"})) ==
+        R"(no_worker | no supervisor that takes jobs both has handler "b" and serves queue "default")");
   command("pause", {"qdefault", "forever"});
-  CHECK(why(push({})) == R"(paused | queue "default" is paused until `queue resume --queue`)");
+  CHECK(why(push({})) == R"(paused | queue "default" is paused until `queue resume --queue default`)");
 }
 
 }  // namespace
