@@ -1,1 +1,0 @@
-queue_folder(workflow PUBLIC queue_config)
