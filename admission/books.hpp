@@ -26,6 +26,8 @@ struct Cell {
   int jobs = 0;
   Instant started;  ///< its latest job
   Instant grew;     ///< when it last reached a clearly higher peak
+  Bytes grew_to;
+  Instant seen_busy;
   Bytes used;
   Bytes peak;
   Bytes mapped;
@@ -33,6 +35,8 @@ struct Cell {
   Bytes bound;  ///< the limit behind the verdict
 
   [[nodiscard]] bool busy() const { return worker != 0 && jobs > 0; }
+  /// Idle, and not merely between two jobs.
+  [[nodiscard]] bool at_rest(Instant now) const;
 };
 
 struct HandlerBook {
@@ -41,6 +45,9 @@ struct HandlerBook {
   std::optional<Bytes> limit;
   Profile profile;
   bool profile_changed = false;
+
+  /// The larger of the declared and the measured peak. No job gets far past `limit`, whatever was measured.
+  [[nodiscard]] Bytes known_peak() const;
 };
 
 /// The job whose turn has come and that the host is making room for.
@@ -55,8 +62,10 @@ struct Books {
   static constexpr std::size_t most_cells = 16'384;
   static constexpr std::size_t most_handlers = 65'536;
 
-  /// What handlers may hold in all, the headroom taken off: now, and if nothing outside the pool took any.
+  /// What handlers may hold in all, the headroom taken off: now; at best in the last second, since a reading dips
+  /// while a process exits; and if nothing outside the pool took any.
   std::optional<Bytes> capacity;
+  std::optional<Bytes> recent_capacity;
   std::optional<Bytes> ceiling;
   std::optional<Bytes> worker_memory;
   std::optional<int> most_busy;  ///< after shedding for memory pressure
@@ -71,6 +80,9 @@ struct Books {
 
   [[nodiscard]] std::span<Cell> cells() { return {cell_store.data(), cells_in_use}; }
   [[nodiscard]] std::span<const Cell> cells() const { return {cell_store.data(), cells_in_use}; }
+
+  /// Whether the wanted job's handler has an idle warm process, whose worker may need no more room for it.
+  [[nodiscard]] bool wanted_has_process() const;
 
   /// Nothing if all are taken.
   [[nodiscard]] Cell* open_cell(int worker, std::size_t handler, Instant now);

@@ -20,12 +20,15 @@ Gate::Gate(const Books& books, Instant now) : books_(books), now_(now) {
   for (const Cell& cell : books.cells()) {
     if (!cell.busy()) continue;
     Live& live = live_[cell.handler];
-    live = {std::max(live.peak, cell.peak), std::min(live.steady_since, cell.grew)};
+    Bytes& peak = now - cell.grew < guess_half_life ? live.rising_peak : live.steady_peak;
+    peak = std::max(peak, cell.peak);
+    live.steady_since = std::min(live.steady_since, cell.grew);
     ++busy_;
   }
   for (const Cell& cell : books.cells()) {
     committed_ += commitment(cell);
     used_ += cell.used;
+    if (cell.at_rest(now)) at_rest_ += cell.used;
     if (cell.busy() && (cell.alone || must_run_alone(cell.handler))) runs_alone_ = &cell;
   }
 }
@@ -34,14 +37,17 @@ Bytes Gate::expected(std::size_t handler) const {
   const HandlerBook& book = books_.handlers.at(handler);
   const auto found = live_.find(handler);
   const Live live = found != live_.end() ? found->second : Live{.steady_since = now_};
-  const Bytes known = std::max(book.declared, book.profile.memory.peak);
-  if (known > Bytes{} || !books_.capacity) return std::max(known, live.peak);
-
-  const double halvings = in_seconds(elapsed(live.steady_since, now_)) / in_seconds(guess_half_life) - 1;
-  const Bytes guess = std::min({scaled(std::max(*books_.capacity, {}), guessed_share), largest_guess,
-                                books_.worker_memory.value_or(largest_guess)});
-  if (halvings < 0) return std::max(guess, scaled(live.peak, 1.5));
-  return std::max(scaled(guess, std::exp2(-halvings)), live.peak);
+  const Bytes seen = std::max(book.known_peak(), live.steady_peak);
+  // A job that is well past all that was seen, and still growing, is not about to stop.
+  Bytes peak = std::max(seen, scaled(live.rising_peak, live.rising_peak > scaled(seen, 1.25) ? 1.5 : 1));
+  // Jobs that were cut short leave a peak, but only one that has ended by itself makes it a measurement.
+  if (books_.capacity && book.declared == Bytes{} && (book.profile.jobs == 0 || !book.profile.peak())) {
+    const double halvings = in_seconds(elapsed(live.steady_since, now_)) / in_seconds(guess_half_life) - 1;
+    const Bytes guess = std::min(
+        {scaled(*books_.capacity, guessed_share), largest_guess, books_.worker_memory.value_or(largest_guess)});
+    peak = std::max(peak, scaled(guess, std::exp2(-std::max(halvings, 0.0))));
+  }
+  return std::max(book.declared, std::min(peak, book.limit.value_or(peak)));
 }
 
 std::optional<Bytes> Gate::room() const {
@@ -53,10 +59,16 @@ Bytes Gate::commitment(const Cell& cell) const {
   return cell.busy() ? std::max(cell.used, expected(cell.handler)) : cell.used;
 }
 
+/// With not even the headroom free, any job would only be ended again. A pool too small to ever have it free must run.
+bool Gate::is_crowded_out(const HandlerBook& book, const std::optional<Bytes>& capacity) const {
+  constexpr Bytes smallest_roomy_pool = 16_MiB;
+  return capacity && book.declared > *capacity && (book.declared > Bytes{} || books_.ceiling > smallest_roomy_pool);
+}
+
 /// A warm process that outgrows a worker is replaced instead.
 bool Gate::must_run_alone(std::size_t handler) const {
   const HandlerBook& book = books_.handlers.at(handler);
-  return !book.warm && books_.worker_memory && book.profile.memory.peak > *books_.worker_memory;
+  return !book.warm && books_.worker_memory && book.known_peak() > *books_.worker_memory;
 }
 
 /// Later jobs may use what the wanted one will not need, so it starts as soon as those that were before it have ended.
@@ -79,7 +91,7 @@ Admission Gate::admit(const Candidate& candidate) const {
   if (exceeds(books_.ceiling) || exceeds(books_.worker_memory)) return Admission::too_large;
   const auto duration = book.profile.duration();
   if (books_.stop_at && duration && now_ + *duration > *books_.stop_at) return Admission::too_long;
-  if (exceeds(books_.capacity)) return Admission::crowded_out;
+  if (is_crowded_out(book, books_.recent_capacity)) return Admission::crowded_out;
 
   if (const auto& wanted = books_.wanted; wanted && !candidate.urgent) {
     const bool is_wanted = wanted->handler == candidate.handler && (!wanted->alone || busy_ == 0);
@@ -93,10 +105,10 @@ Admission Gate::admit(const Candidate& candidate) const {
   }
   if (books_.most_busy && busy_ >= *books_.most_busy) return Admission::no_room;
 
-  const Bytes held = process != nullptr ? process->used : Bytes{};
+  const Bytes held = candidate.freed + (process != nullptr ? process->used : Bytes{});
   if (!books_.capacity || expected(candidate.handler) - held <= *room()) return Admission::fits;
   // With the host to itself a job always starts, so that a measurement can never stop the work that would mend it.
-  return busy_ == 0 && used_ == held ? Admission::fits : Admission::no_room;
+  return busy_ == 0 && used_ == held && !is_crowded_out(book, books_.capacity) ? Admission::fits : Admission::no_room;
 }
 
 }  // namespace queue

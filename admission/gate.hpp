@@ -13,7 +13,7 @@ enum class Admission : std::uint8_t {
   fits,
   no_room,       ///< until jobs that run here end
   room_is_kept,  ///< for a job whose turn came first
-  crowded_out,   ///< its declared memory is in use outside the pool
+  crowded_out,   ///< the memory is in use outside the pool
   too_large,     ///< its declared memory can never fit
   too_long,      ///< for --max-time
 };
@@ -26,6 +26,7 @@ struct Candidate {
   const Cell* process = nullptr;  ///< the warm process that would take it
   bool alone = false;
   bool urgent = false;  ///< it outranks the job that room is kept for
+  Bytes freed;          ///< what would be freed for it
 };
 
 class Gate {
@@ -40,16 +41,19 @@ class Gate {
   [[nodiscard]] std::optional<Bytes> room() const;
   /// What running jobs are still expected to grow by.
   [[nodiscard]] Bytes growth_to_come() const { return committed_ - used_; }
-  [[nodiscard]] Bytes used() const { return used_; }
+  /// What warm processes at rest hold, and could be ended for.
+  [[nodiscard]] Bytes at_rest() const { return at_rest_; }
   [[nodiscard]] int busy() const { return busy_; }
 
  private:
   struct Live {
-    Bytes peak;
+    Bytes steady_peak;
+    Bytes rising_peak;
     Instant steady_since = Instant::max();
   };
 
   [[nodiscard]] Bytes commitment(const Cell& cell) const;
+  [[nodiscard]] bool is_crowded_out(const HandlerBook& book, const std::optional<Bytes>& capacity) const;
   [[nodiscard]] bool must_run_alone(std::size_t handler) const;
   [[nodiscard]] bool leaves_room_for(const Wanted& wanted, const Candidate& candidate) const;
 
@@ -58,6 +62,7 @@ class Gate {
   std::map<std::size_t, Live> live_;  ///< by handler, over its processes that have jobs
   Bytes committed_;
   Bytes used_;
+  Bytes at_rest_;
   int busy_ = 0;
   const Cell* runs_alone_ = nullptr;
 };

@@ -1,6 +1,7 @@
 #include "admission/measured_sizing.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace queue {
 
@@ -11,6 +12,8 @@ SizingInput with_measurements(SizingInput input, const Config& config, const ByN
   constexpr Bytes worker_itself = 4_MiB;
   double occupied_s = 0;
   double cpu_s = 0;
+  double weighed_bytes = 0;
+  double weighed_jobs = 0;
   for (const auto& [name, profile] : profiles) {
     const auto handler = config.handlers.find(name);
     if (handler == config.handlers.end() || profile.jobs < fewest_jobs) continue;
@@ -18,10 +21,13 @@ SizingInput with_measurements(SizingInput input, const Config& config, const ByN
     // Jobs that share a warm process share its worker's time too.
     occupied_s += weight * profile.duration_s / handler->second.concurrency;
     cpu_s += weight * profile.cpu_s;
-    const Bytes peak = std::max(profile.memory.peak, handler->second.memory.value_or(Bytes{}));
-    if (peak > Bytes{})
-      input.measured_worker_memory = std::max(input.measured_worker_memory.value_or(Bytes{}), peak + worker_itself);
+    if (const Bytes peak = std::max(profile.memory.peak, handler->second.memory.value_or(Bytes{})); peak > Bytes{}) {
+      weighed_bytes += weight * static_cast<double>((peak + worker_itself).count);
+      weighed_jobs += weight;
+    }
   }
+  // The mean, or one rare large job would leave a single worker for all the small ones. The gate sees to the rare one.
+  if (weighed_jobs > 0) input.measured_worker_memory = Bytes{std::llround(weighed_bytes / weighed_jobs)};
   if (cpu_s > 0) input.wait_to_service = std::max(0.0, occupied_s - cpu_s) / cpu_s;
   return input;
 }

@@ -3,7 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <csignal>
+
+#include <fmt/core.h>
 
 #include "admission/shed.hpp"
 #include "probe/process_memory.hpp"
@@ -15,7 +18,7 @@ namespace {
 // Pressure is high when every task stalls on memory for this share of each of so many seconds.
 constexpr double high_stall_share = 0.3;
 constexpr int seconds_of_pressure = 3;
-constexpr Duration rest_after_pressure = 30s;
+constexpr Duration pressure_rest = 30s;
 // About as fast as jobs can fill memory.
 constexpr Bytes fastest_growth_a_second = 8_GiB;
 
@@ -26,7 +29,13 @@ struct Measured {
   ProcessMemory memory;
 };
 
-/// Reads /proc without the lock. A process that has lost its parent counts for the handler whose group it is in.
+/// A process that has lost its parent is the worker's child, and may have left its group too.
+bool belongs_to(const Cell& cell, int pid) {
+  return pid == cell.pid || ::getpgid(pid) == cell.pid ||
+         (::getsid(pid) != ::getsid(cell.pid) && lineage_of(pid).ends_with(fmt::format("/{}/", cell.serial)));
+}
+
+/// Reads /proc without the lock.
 std::vector<Measured> measure_handlers(const Ledger& ledger, const std::map<int, int>& workers) {
   std::vector<Measured> all;
   {
@@ -38,21 +47,58 @@ std::vector<Measured> measure_handlers(const Ledger& ledger, const std::map<int,
   for (auto& each : all) {
     const auto worker = workers.find(each.cell.worker);
     auto roots = worker != workers.end() ? children_of(worker->second) : std::vector<int>{};
-    std::erase_if(roots, [&](int pid) { return pid != each.cell.pid && ::getpgid(pid) != each.cell.pid; });
+    std::erase_if(roots, [&](int pid) { return !belongs_to(each.cell, pid); });
     each.pids = with_descendants(std::move(roots));
-    each.memory = memory_of(each.pids);
+    // A process that has been killed shows no pages well before the kernel has them back.
+    const bool is_dying = each.cell.verdict != Verdict::none && birth_of(each.cell.pid);
+    each.memory = is_dying ? ProcessMemory{each.cell.used} : memory_of(each.pids);
   }
   return all;
 }
 
-Duration interval_for(const Books& books, const std::optional<Bytes>& available, Duration cost) {
+/// Watching takes at most about a fifth of a CPU.
+Duration shortest_interval(Duration cost) { return std::clamp<Duration>(cost * 4, 10ms, 250ms); }
+
+Duration interval_for(const Books& books, const Strain& strain, Duration shortest) {
   Duration interval = 100ms;
-  if (available)
-    interval = std::clamp<Duration>(1000ms * available->count / fastest_growth_a_second.count, 10ms, interval);
+  if (strain.available) {
+    const auto share_of = [&](Bytes size) {
+      return static_cast<double>(strain.available->count) / static_cast<double>(std::max(size, 1_MiB).count);
+    };
+    const double seconds =
+        std::min(share_of(fastest_growth_a_second), share_of(strain.fall) * in_seconds(shortest) / 4);
+    interval = std::min(interval, Duration(std::llround(seconds * 1e6)));
+  }
   for (const Cell& cell : books.cells()) {
     if (cell.busy() && books.handlers.at(cell.handler).limit) interval = std::min<Duration>(interval, 25ms);
   }
-  return std::max(interval, std::min<Duration>(cost * 4, 250ms));
+  return std::max(interval, shortest);
+}
+
+/// How far a figure will fall in `ahead`, if it goes on as it has over `since`.
+Bytes fall_to_come(const std::optional<Bytes>& before, const std::optional<Bytes>& now, Duration since,
+                   Duration ahead) {
+  if (!before || !now || *now >= *before) return {};
+  return (*before - *now) / std::max(since, ahead).count() * ahead.count();
+}
+
+std::optional<Bytes> least_of(std::optional<Bytes> one, std::optional<Bytes> other) {
+  return one && other ? std::min(one, other) : std::max(one, other);
+}
+
+/// Records the verdicts, and returns the processes to kill.
+std::vector<int> condemn(Books& books, const std::vector<Kill>& kills, const std::vector<Measured>& measured) {
+  std::vector<int> doomed;
+  for (const Kill& kill : kills) {
+    Cell& cell = books.cell_store.at(kill.cell);
+    cell.verdict = kill.verdict;
+    cell.bound = kill.bound;
+    doomed.push_back(cell.pid);
+    const auto found = std::ranges::find(measured, kill.cell, &Measured::index);
+    if (found == measured.end() || found->cell.serial != cell.serial) continue;
+    doomed.insert(doomed.end(), found->pids.begin(), found->pids.end());
+  }
+  return doomed;
 }
 
 Duration own_cpu_time() {
@@ -88,54 +134,66 @@ bool Monitor::is_under_pressure(Instant now) {
   return true;
 }
 
-const Monitor::Reading& Monitor::look(const MemoryConfig& config, const std::map<int, int>& workers) {
-  const Instant now = Clock::now();
+void Monitor::set_capacity(Books& books, std::optional<Bytes> capacity, Instant now) {
+  books.capacity = capacity;
+  if (capacity && capacity < books.recent_capacity && now - capacity_was_best_ < 1s) return;
+  books.recent_capacity = capacity;
+  capacity_was_best_ = now;
+}
+
+void Monitor::rest_after_pressure(Books& books, bool under_pressure, Instant now) {
+  if (under_pressure) {
+    books.most_busy = std::max<int>(1, static_cast<int>(std::ranges::count_if(books.cells(), &Cell::busy)) - 1);
+    pressed_until_ = now + pressure_rest;
+  } else if (now > pressed_until_) {
+    books.most_busy.reset();
+  }
+}
+
+const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, int>& workers) {
+  const MemoryConfig& memory = config.memory;
+  measure_own(workers, Clock::now());
   const Duration cpu_before = own_cpu_time();
-  measure_own(workers, now);
-  // The trees come before the free memory, so that growth in between makes the capacity too small, not too large.
+  // The free memory is read on both sides of the trees, so that no change in between makes the capacity too large.
+  const auto read_host = [&] { return memory.aware ? probe_.memory() : MemorySnapshot{}; };
+  const MemorySnapshot earlier = read_host();
   const auto measured = measure_handlers(ledger_, workers);
-  const MemorySnapshot host = config.aware ? probe_.memory() : MemorySnapshot{};
-  Strain strain{.available = host.available, .headroom = config.headroom};
-  strain.under_pressure = config.aware && is_under_pressure(now);
+  const MemorySnapshot host = measured.empty() ? earlier : read_host();
+  const Instant now = Clock::now();
+  const Duration shortest = shortest_interval(own_cpu_time() - cpu_before);
+
+  Bytes used;
+  for (const auto& each : measured) used += each.memory.held;
+  const auto available =
+      least_of(host.available, memory.limit ? std::optional(*memory.limit - own_ - used) : std::nullopt);
+  const auto capacity =
+      available ? std::optional(*least_of(available, earlier.available) + used - memory.headroom) : std::nullopt;
+  const auto limit = least_of(host.limit, memory.limit);
+  // A limit that has been lowered will not go on falling.
+  if (limit != reading_.limit) reading_.available.reset();
+  const Duration since = elapsed(std::exchange(read_at_, now), now);
+  Strain strain{.available = available,
+                .limit = limit.value_or(Bytes{}),
+                .fall = fall_to_come(reading_.available, available, since, shortest),
+                .headroom = memory.headroom,
+                .under_pressure = memory.aware && is_under_pressure(now)};
+  reading_.limit = limit;
+  reading_.available = available;
 
   std::vector<int> doomed;
   {
     const auto books = ledger_.open();
-    Bytes used;
     for (const auto& each : measured) {
       Cell& cell = books->cell_store.at(each.index);
-      if (cell.serial != each.cell.serial) continue;
-      note_use(cell, each.memory.held, each.memory.mapped, now);
-      used += cell.used;
+      if (cell.serial == each.cell.serial) note_use(cell, each.memory.held, each.memory.mapped, now);
     }
-    reading_.limit = host.limit;
-    if (const auto& cap = config.limit) {
-      strain.available = std::min(host.available.value_or(*cap), *cap - own_ - used);
-      reading_.limit = std::min(host.limit.value_or(*cap), *cap);
-    }
-    books->ceiling =
-        reading_.limit ? std::optional(*reading_.limit - config.headroom - reading_.worker_size * 2) : std::nullopt;
-    books->capacity = strain.available ? std::optional(*strain.available + used - config.headroom) : std::nullopt;
-    if (strain.available && reading_.available) strain.fall = *reading_.available - *strain.available;
-    strain.limit = reading_.limit.value_or(Bytes{});
-
-    for (const Kill& kill : decide_kills(*books, strain, now)) {
-      const auto found = std::ranges::find(measured, kill.cell, &Measured::index);
-      Cell& cell = books->cell_store.at(kill.cell);
-      cell.verdict = kill.verdict;
-      cell.bound = kill.bound;
-      doomed.push_back(cell.pid);
-      if (found != measured.end() && found->cell.serial == cell.serial)
-        doomed.insert(doomed.end(), found->pids.begin(), found->pids.end());
-    }
-    if (strain.under_pressure) {
-      books->most_busy = std::max<int>(1, static_cast<int>(std::ranges::count_if(books->cells(), &Cell::busy)) - 1);
-      pressed_until_ = now + rest_after_pressure;
-    } else if (now > pressed_until_) {
-      books->most_busy.reset();
-    }
-    reading_.available = strain.available;
-    reading_.next_in = interval_for(*books, strain.available, own_cpu_time() - cpu_before);
+    strain.fall_outside = std::min(strain.fall, fall_to_come(books->capacity, capacity, since, shortest));
+    set_capacity(*books, capacity, now);
+    const Bytes smallest_pool = reading_.worker_size * (1 + std::max(1, config.pool.min_workers.value_or(1)));
+    books->ceiling = limit ? std::optional(*limit - memory.headroom - smallest_pool) : std::nullopt;
+    doomed = condemn(*books, decide_kills(*books, strain, now), measured);
+    rest_after_pressure(*books, strain.under_pressure, now);
+    reading_.next_in = interval_for(*books, strain, shortest);
   }
   for (const int pid : doomed) ::kill(pid, SIGKILL);
   return reading_;

@@ -25,16 +25,20 @@ class Monitor {
   };
 
   /// `workers` are pids by worker number.
-  const Reading& look(const MemoryConfig& config, const std::map<int, int>& workers);
+  const Reading& look(const Config& config, const std::map<int, int>& workers);
   [[nodiscard]] const Reading& last() const { return reading_; }
 
  private:
   void measure_own(const std::map<int, int>& workers, Instant now);
   [[nodiscard]] bool is_under_pressure(Instant now);
+  void set_capacity(Books& books, std::optional<Bytes> capacity, Instant now);
+  void rest_after_pressure(Books& books, bool under_pressure, Instant now);
 
   const Ledger& ledger_;
   const Probe& probe_;
   Reading reading_;
+  Instant read_at_;
+  Instant capacity_was_best_;
   Bytes own_;  ///< the supervisor and its workers, without handlers
   std::size_t own_workers_ = 0;
   Instant own_measured_;

@@ -42,6 +42,8 @@ std::string profile_json(const Profile& profile) {
   return JsonObject()
       .add("jobs", profile.jobs)
       .add("peak_bytes", profile.peak())
+      .add("jobs_since_peak", profile.memory.age)
+      .add("peak_since_bytes", profile.memory.runner_up)
       .add("duration_s", if_timed(profile.duration_s))
       .add("cpu_s", if_timed(profile.cpu_s))
       .text();
@@ -50,7 +52,9 @@ std::string profile_json(const Profile& profile) {
 Profile parse_profile(std::string_view json) {
   const auto stored = JsonView::parse(json);
   return {.jobs = stored["jobs"].integer(),
-          .memory = {.peak = {stored["peak_bytes"].integer()}},
+          .memory = {.peak = {stored["peak_bytes"].integer()},
+                     .runner_up = {stored["peak_since_bytes"].integer()},
+                     .age = stored["jobs_since_peak"].count()},
           .duration_s = stored["duration_s"].number(),
           .cpu_s = stored["cpu_s"].number()};
 }

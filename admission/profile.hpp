@@ -34,7 +34,8 @@ struct Profile {
   [[nodiscard]] std::optional<Duration> duration() const;
 };
 
-/// {"jobs","peak_bytes","duration_s","cpu_s"}, with null for what has not been measured.
+/// {"jobs","peak_bytes","duration_s","cpu_s"}, with null for what has not been measured, and how far the peak has
+/// faded, so that it goes on fading in the next supervisor.
 [[nodiscard]] std::string profile_json(const Profile& profile);
 [[nodiscard]] Profile parse_profile(std::string_view json);
 

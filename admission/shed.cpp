@@ -1,6 +1,7 @@
 #include "admission/shed.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "admission/gate.hpp"
 
@@ -9,6 +10,8 @@ namespace {
 
 /// A sole job is ended only when the container really is about to run out, however large the headroom is set.
 constexpr Bytes last_margin = 16_MiB;
+/// The kernel acts before the last page is gone, however small the headroom is set.
+constexpr Bytes least_margin = 4_MiB;
 
 class Shedding {
  public:
@@ -35,6 +38,36 @@ class Shedding {
     while (freed_ < needed && !idle_.empty()) kill_last(idle_, Verdict::evicted);
   }
 
+  /// A process of the wanted handler is left for a moment, since its own worker may take the job.
+  void make_room(const Wanted& wanted, const Gate& gate, Instant now) {
+    const auto may_take_it = [&](std::size_t index) {
+      const Cell& cell = books_.cells()[index];
+      return cell.handler == wanted.handler && (!cell.at_rest(now) || now - wanted.since < 250ms);
+    };
+    if (std::ranges::any_of(idle_, may_take_it)) return;
+    Bytes idle = freed_;
+    for (const std::size_t index : idle_) idle += books_.cells()[index].used;
+    const Bytes lacking = gate.expected(wanted.handler) - gate.room().value_or(Bytes{});
+    // Only if that lets it start; else a warm process would be lost for nothing.
+    if (lacking <= idle || gate.busy() == 0) evict_until(lacking);
+  }
+
+  /// A worker's idle warm processes give way to its job.
+  void fit_workers_in(Bytes worker_memory) {
+    std::map<int, Bytes> held;
+    for (const std::size_t index : busy_) {
+      const Cell& cell = books_.cells()[index];
+      held[cell.worker] += std::max(cell.used, books_.handlers.at(cell.handler).known_peak());
+    }
+    std::erase_if(idle_, [&](std::size_t index) {
+      const Cell& cell = books_.cells()[index];
+      const auto sum = held.find(cell.worker);
+      if (sum == held.end() || (sum->second += cell.used) <= worker_memory) return false;
+      kill(index, Verdict::evicted, {});
+      return true;
+    });
+  }
+
   /// The job that started last has least work to lose. The oldest is left, so that something always finishes.
   void shed_until(Bytes needed) {
     while (freed_ < needed && busy_.size() > 1) kill_last(busy_, Verdict::shed);
@@ -44,9 +77,11 @@ class Shedding {
     if (kills_.empty() && freed_ == Bytes{} && busy_.size() > 1) kill_last(busy_, Verdict::shed);
   }
 
-  void end_sole_job(Bytes limit) {
-    if (freed_ == Bytes{} && kills_.empty() && busy_.size() == 1 && books_.cells()[busy_[0]].used > last_margin) {
-      kill(busy_[0], Verdict::exhausted, limit);
+  /// Ending a small job helps only if it is filling something that its processes do not show, such as a tmpfs.
+  void end_sole_job(Bytes needed, const Strain& strain) {
+    if (freed_ >= needed || busy_.size() != 1) return;
+    if (books_.cells()[busy_[0]].used > last_margin || strain.fall_outside > 256_KiB) {
+      kill(busy_[0], Verdict::exhausted, strain.limit);
     }
   }
 
@@ -73,8 +108,8 @@ class Shedding {
 /// Whether some job has left what was known of its handler, so that nothing says where its growth will stop.
 bool is_off_the_map(const Books& books) {
   return std::ranges::any_of(books.cells(), [&](const Cell& cell) {
-    const HandlerBook& book = books.handlers.at(cell.handler);
-    return cell.busy() && cell.used > std::max(book.declared, book.profile.memory.peak);
+    const Bytes known = books.handlers.at(cell.handler).known_peak();
+    return cell.busy() && cell.used > known + known / 20;
   });
 }
 
@@ -82,21 +117,16 @@ bool is_off_the_map(const Books& books) {
 
 std::vector<Kill> decide_kills(const Books& books, const Strain& strain, Instant now) {
   Shedding shedding(books);
-  const Gate gate(books, now);
-  if (books.wanted && books.capacity) {
-    // Only if that, with what is busy now, lets it start; else a warm process would be lost for nothing.
-    Bytes idle;
-    for (const Cell& cell : books.cells()) idle += cell.busy() ? Bytes{} : cell.used;
-    const Bytes lacking = gate.expected(books.wanted->handler) - *gate.room();
-    if (lacking <= idle || gate.busy() == 0) shedding.evict_until(lacking);
-  }
+  if (books.worker_memory) shedding.fit_workers_in(*books.worker_memory);
+  if (books.wanted && books.capacity) shedding.make_room(*books.wanted, Gate(books, now), now);
   if (strain.available) {
     // A kill takes until the next reading to show, so growth that is not accounted for is carried forward.
-    const Bytes coming = is_off_the_map(books) ? std::max(strain.fall, {}) : Bytes{};
-    const Bytes lacking = strain.headroom / 2 + coming * 2 - *strain.available;
+    const Bytes coming = is_off_the_map(books) ? strain.fall : strain.fall_outside;
+    const Bytes margin = std::max(strain.headroom / 2, least_margin);
+    const Bytes lacking = margin + coming * 2 - *strain.available;
     shedding.evict_until(lacking);
     shedding.shed_until(lacking);
-    if (*strain.available - coming < std::min(last_margin, strain.headroom / 2)) shedding.end_sole_job(strain.limit);
+    shedding.end_sole_job(std::min(margin, last_margin) + coming - *strain.available, strain);
   }
   if (strain.under_pressure) shedding.shed_one();
   return shedding.kills();

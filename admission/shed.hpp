@@ -11,7 +11,8 @@ namespace queue {
 struct Strain {
   std::optional<Bytes> available;
   Bytes limit;
-  Bytes fall;  ///< of `available` since the last reading
+  Bytes fall;          ///< of `available` by the next reading, at the pace since the last
+  Bytes fall_outside;  ///< the part of it that is not in the handlers' processes
   Bytes headroom;
   bool under_pressure = false;  ///< tasks have been stalling on memory for some time
 };

@@ -12,7 +12,7 @@ struct ProcessMemory {
   Bytes mapped;  ///< files in memory, which it can; of the process that has most
 };
 
-/// Pages that the processes share after a fork count once.
+/// Pages that the processes share after a fork count once. Parents come before their children.
 [[nodiscard]] ProcessMemory memory_of(const std::vector<int>& pids);
 
 /// The most that this process has ever had resident.

@@ -1,6 +1,7 @@
 #include "supervisor/host.hpp"
 
 #include <algorithm>
+#include <climits>
 
 #include <fmt/core.h>
 
@@ -28,12 +29,12 @@ void Host::configure(std::shared_ptr<const Config> config, const JsonView& profi
     book.warm = handler.mode == HandlerMode::warm;
     book.declared = handler.memory.value_or(Bytes{});
     book.limit = handler.memory_limit;
-    if (is_new && profiles[name].exists()) book.profile = parse_profile(profiles[name].text());
+    if (book.profile.jobs == 0 && profiles[name].exists()) book.profile = parse_profile(profiles[name].text());
   }
 }
 
-Host::Look Host::look(const std::map<int, int>& workers) {
-  const Duration next_in = monitor_.look(config_->memory, workers).next_in;
+Host::Look Host::look(const std::map<int, int>& workers, bool is_working) {
+  const Duration next_in = monitor_.look(*config_, workers).next_in;
   const auto books = ledger_.open();
   const Gate gate(*books, Clock::now());
   const auto before = std::exchange(held_, {});
@@ -43,10 +44,11 @@ Host::Look Host::look(const std::map<int, int>& workers) {
     const Admission admission = gate.admit({.handler = place});
     const auto known = before.find(name);
     const Admission was = known != before.end() ? known->second : Admission::fits;
-    const bool is_wanted = books->wanted && books->wanted->handler == place;
+    const bool wanted_fits = admission == Admission::fits && books->wanted && books->wanted->handler == place &&
+                             std::exchange(announced_, books->wanted->since) != books->wanted->since;
     if (admission != Admission::fits) held_[name] = admission;
     look.admits_more = look.admits_more || (is_in_reach(admission) && !is_in_reach(was)) ||
-                       (admission == Admission::fits && (was != admission || is_wanted));
+                       (admission == Admission::fits && was != admission) || wanted_fits;
     if (admission == was || is_in_reach(admission)) continue;
     const Hold hold = hold_of(place, admission, *books, gate);
     log::write(admission == Admission::too_long ? log::Level::info : log::Level::warn,
@@ -54,7 +56,16 @@ Host::Look Host::look(const std::map<int, int>& workers) {
                {{"handler", name}, {"reason", hold.reason}, {"detail", hold.message}});
   }
   look.holds_changed = held_ != before;
-  if (gate.busy() > 0 || books->wanted) look.next_in = next_in;
+  if (decide_growth(snapshot_of(unmet_, static_cast<int>(workers.size()), *books, gate), {0, INT_MAX}).add > 0) {
+    look.admits_more = true;
+    unmet_.clear();
+  }
+  look.is_close = is_working || gate.busy() > 0 || books->wanted || !unmet_.empty();
+  if (look.is_close) {
+    look.next_in = next_in;
+  } else if (books->stop_at || std::ranges::any_of(held_, [](const auto& each) { return !never_fits(each.second); })) {
+    look.next_in = 250ms;
+  }
   return look;
 }
 
@@ -76,6 +87,10 @@ Hold Host::hold_of(std::size_t place, Admission admission, const Books& books, c
       }
       return {"memory", fmt::format("{}, but even alone it could have only {}", declared, size(books.ceiling))};
     case Admission::crowded_out:
+      if (book.declared == Bytes{}) {
+        return {"memory", fmt::format("other programs and files leave only {} of memory, less than memory.headroom",
+                                      size(monitor_.last().available))};
+      }
       return {"memory", fmt::format("{}, but other programs leave only {}", declared, size(books.capacity))};
     case Admission::room_is_kept:
       return {"memory", fmt::format("memory is kept for a job of handler \"{}\", whose turn came first",
@@ -85,8 +100,10 @@ Hold Host::hold_of(std::size_t place, Admission admission, const Books& books, c
   if (!gate.room() || gate.expected(place) <= *gate.room()) {
     return {"memory", books.most_busy ? "the host has been stalling on memory" : "a job must run alone here"};
   }
-  return {"memory", fmt::format("it is expected to need {} of memory, and {} is left beside the running jobs",
-                                size(gate.expected(place)), size(gate.room()))};
+  const bool is_guess = book.profile.jobs == 0 && book.declared == Bytes{};
+  return {"memory", fmt::format("it is {} to need {} of memory, and {} is left beside the running jobs",
+                                is_guess ? "not measured yet, so taken" : "expected", size(gate.expected(place)),
+                                size(gate.room()))};
 }
 
 std::vector<std::string> Host::out_of_reach() const {
@@ -97,22 +114,31 @@ std::vector<std::string> Host::out_of_reach() const {
   return names;
 }
 
-GrowthSnapshot Host::growth_snapshot(const ByName<std::int64_t>& claimable, int workers) const {
+GrowthSnapshot Host::growth_snapshot(const ByName<std::int64_t>& claimable, int workers) {
+  unmet_.clear();
   const auto books = ledger_.open();
   // No claim may come along to say that the job which room is kept for has gone.
   if (books->wanted && !claimable.contains(names_.at(books->wanted->handler))) books->wanted.reset();
-  const Gate gate(*books, Clock::now());
-  GrowthSnapshot snapshot{.room = gate.room()};
+  return snapshot_of(claimable, workers, *books, Gate(*books, Clock::now()));
+}
+
+/// Warm processes at rest count as room: a new worker that finds its job held back by them has them ended.
+GrowthSnapshot Host::snapshot_of(const ByName<std::int64_t>& claimable, int workers, const Books& books,
+                                 const Gate& gate) const {
+  GrowthSnapshot snapshot{.workers = workers, .room = gate.room()};
+  if (snapshot.room) *snapshot.room += gate.at_rest();
   for (const auto& [name, count] : claimable) {
     const auto handler = config_->handlers.find(name);
     if (handler == config_->handlers.end()) continue;
     const std::size_t place = places_.at(name);
+    const Admission admission = gate.admit({.handler = place, .freed = gate.at_rest()});
+    if (never_fits(admission)) continue;
     snapshot.demands.push_back({count, handler->second.concurrency, gate.expected(place) + monitor_.last().worker_size,
-                                gate.admit({.handler = place}) == Admission::fits});
+                                admission == Admission::fits});
   }
-  if (const auto& whole = books->worker_memory; whole && books->capacity) {
-    const Bytes spare = *books->capacity + monitor_.last().worker_size * workers - *whole * workers;
-    snapshot.whole_workers = std::min(spare, gate.room().value_or(spare)).count / whole->count;
+  if (const auto& whole = books.worker_memory; whole && books.capacity) {
+    const Bytes spare = *books.capacity + monitor_.last().worker_size * workers - *whole * workers;
+    snapshot.whole_workers = std::min(spare, snapshot.room.value_or(spare)).count / whole->count;
   }
   return snapshot;
 }

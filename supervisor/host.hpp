@@ -24,14 +24,17 @@ class Host {
   struct Look {
     bool admits_more = false;  ///< a job that was held back may start now
     bool holds_changed = false;
-    std::optional<Duration> next_in;  ///< nothing while no job runs or waits for room
+    bool is_close = false;            ///< `next_in` is soon enough for running jobs
+    std::optional<Duration> next_in;  ///< nothing while the host has nothing to watch
   };
-  /// Measures, and sheds if it must. `workers` are pids by number.
-  [[nodiscard]] Look look(const std::map<int, int>& workers);
+  /// Measures, and sheds if it must. `workers` are pids by number. One that `is_working` starts jobs without a word.
+  [[nodiscard]] Look look(const std::map<int, int>& workers, bool is_working);
+  /// The pool lacks the memory to grow for these jobs. A later look `admits_more` once it has it.
+  void await_room(ByName<std::int64_t> claimable) { unmet_ = std::move(claimable); }
 
   /// Those that waiting here can never let in.
   [[nodiscard]] std::vector<std::string> out_of_reach() const;
-  [[nodiscard]] GrowthSnapshot growth_snapshot(const ByName<std::int64_t>& claimable, int workers) const;
+  [[nodiscard]] GrowthSnapshot growth_snapshot(const ByName<std::int64_t>& claimable, int workers);
   [[nodiscard]] PoolSize size(const PoolConfig& pool) const;
   void fill_in(SupervisorReport& report) const;
   /// Name, JSON, name, JSON... of the profiles that have changed since the last call.
@@ -40,6 +43,9 @@ class Host {
  private:
   [[nodiscard]] Hold hold_of(std::size_t place, Admission admission, const Books& books, const Gate& gate) const;
 
+  [[nodiscard]] GrowthSnapshot snapshot_of(const ByName<std::int64_t>& claimable, int workers, const Books& books,
+                                           const Gate& gate) const;
+
   const Ledger& ledger_;
   Probe probe_;
   Monitor monitor_;
@@ -47,6 +53,8 @@ class Host {
   ByName<std::size_t> places_;
   std::vector<std::string> names_;
   ByName<Admission> held_;  ///< as of the last look
+  ByName<std::int64_t> unmet_;
+  std::optional<Instant> announced_;  ///< `since` of the wanted job that was last seen to fit
 };
 
 }  // namespace queue

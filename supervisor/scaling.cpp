@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <numeric>
+#include <utility>
 
 namespace queue {
 
@@ -28,7 +30,9 @@ Growth decide_growth(const GrowthSnapshot& pool, const Bounds& bounds) {
   needed -= pool.starting;
   fitting = std::min(fitting - pool.starting, pool.whole_workers.value_or(needed));
   // One worker is always worth its memory, or nothing would ever run.
-  if (pool.workers == 0 && needed > 0) fitting = std::max<std::int64_t>(fitting, 1);
+  if (pool.workers == 0 && needed > 0 && std::ranges::any_of(pool.demands, &Demand::admitted)) {
+    fitting = std::max<std::int64_t>(fitting, 1);
+  }
 
   const std::int64_t to_max = bounds.max - pool.workers;
   const int add = static_cast<int>(std::max<std::int64_t>({std::min(fitting, to_max), bounds.min - pool.workers, 0}));
@@ -47,6 +51,16 @@ std::vector<std::size_t> decide_retirements(const std::vector<std::optional<Dura
   }
   order.resize(count);
   return order;
+}
+
+bool Damper::follows(int current, int proposed, Instant now) {
+  constexpr Duration lasting = 10s;
+  const int side = std::clamp(proposed - current, -1, 1);
+  if (std::exchange(side_, side) != side) since_ = now;
+  const bool is_large = std::abs(proposed - current) > std::max(1, current / 4);
+  if (!is_large && (side == 0 || now - since_ < lasting)) return false;
+  side_ = 0;
+  return true;
 }
 
 Duration respawn_pause(int deaths) {

@@ -49,6 +49,17 @@ struct Growth {
 [[nodiscard]] std::vector<std::size_t> decide_retirements(const std::vector<std::optional<Duration>>& idle_for,
                                                           const Bounds& bounds, Duration idle_grace);
 
+/// Measurements wobble, and a pool that followed each of them would flap. So an automatic `max_workers` follows a large
+/// change at once, and a small one when it has lasted.
+class Damper {
+ public:
+  [[nodiscard]] bool follows(int current, int proposed, Instant now);
+
+ private:
+  int side_ = 0;  ///< of the current value, on which proposals have been
+  Instant since_;
+};
+
 /// The pause before a dead worker is replaced, after so many deaths of replacements in a row.
 [[nodiscard]] Duration respawn_pause(int deaths);
 

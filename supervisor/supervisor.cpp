@@ -20,7 +20,7 @@ namespace {
 
 /// How soon `queue status` shows a change in the pool.
 constexpr Duration report_delay = 150ms;
-/// Between looks at a backlog that waits for memory, and under --once at one that waits for others.
+/// Between looks, under --once, at a backlog that waits for others.
 constexpr Duration recheck_interval = 250ms;
 /// After the KILL of their jobs, for workers to report them.
 constexpr Duration time_to_report = 3s;
@@ -97,9 +97,7 @@ class Supervisor {
 
   void size_pool_anew(bool config_is_new) {
     const PoolSize size = host_.size(config_->pool);
-    // Measurements wobble, and a pool that followed each of them would flap.
-    const bool is_clear = std::abs(size.max_workers - pool_.bounds().max) * 4 > pool_.bounds().max;
-    if (!config_is_new && !is_clear) return;
+    if (!config_is_new && !damper_.follows(pool_.bounds().max, size.max_workers, Clock::now())) return;
     const Bounds bounds{size.min_workers, size.max_workers};
     sizing_ = size.constraint;
     if (bounds != pool_.bounds()) {
@@ -125,7 +123,8 @@ class Supervisor {
   }
 
   void look_at_host() {
-    const Host::Look look = host_.look(pool_.pids());
+    const Host::Look look = host_.look(pool_.pids(), !pool_.is_quiet());
+    watching_ = look.is_close;
     if (look.next_in) look_.after(*look.next_in, [this] { look_at_host(); });
     if (look.holds_changed) {
       publish_terms();
@@ -154,14 +153,13 @@ class Supervisor {
 
   void counted(const Scout::Claimable& claimable, std::uint64_t news) {
     const GrowthSnapshot snapshot = host_.growth_snapshot(claimable, static_cast<int>(pool_.pids().size()));
-    if (claimable.empty()) return pool_.found_nothing(news);
-    if (pool_.grow(snapshot).constraint == Constraint::memory)
-      recheck_.after(recheck_interval, [this] { hear_news(); });
+    if (snapshot.demands.empty()) return pool_.found_nothing(news);
+    if (pool_.grow(snapshot).constraint == Constraint::memory) host_.await_room(claimable);
   }
 
   void pool_changed() {
     membership_.beat_within(report_delay);
-    if (configured_ && !look_.pending()) look_.after(10ms, [this] { look_at_host(); });
+    if (configured_ && !std::exchange(watching_, true)) look_.after(10ms, [this] { look_at_host(); });
     if (draining_ && pool_.is_empty()) leave();
     end_if_nothing_is_left();
   }
@@ -248,9 +246,11 @@ class Supervisor {
   std::shared_ptr<const Config> config_;       ///< the one in force
   std::vector<std::string> queue_names_;
   SizingConstraint sizing_ = SizingConstraint::manual;
+  Damper damper_;
   Instant last_news_;
   std::optional<StoreError> fault_;
   bool configured_ = false;
+  bool watching_ = false;  ///< the next look at the host is soon enough for a job that starts
   bool asking_ = false;
   bool draining_ = false;
   bool stopping_jobs_ = false;
@@ -291,7 +291,6 @@ class Supervisor {
   ConfigWatch watch_{loop_, config_->path, options_.watch_config, [this] { reload(); }};
   Timer pulse_{loop_};
   Timer look_{loop_};
-  Timer recheck_{loop_};
   Timer once_{loop_};
   Timer max_time_{loop_};
   Timer shutdown_{loop_};

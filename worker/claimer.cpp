@@ -141,7 +141,9 @@ Claimer::Upshot Claimer::take_answer(const JsonView& answer, const std::vector<J
     wait_for_own_jobs(*bound);
   }
   const bool looked_everywhere = jobs.empty() ? asked_.running == 0 || has_free_slot() : asked_.peeked;
-  return {again, {.news = asked_.news, .nothing_left = looked_everywhere && !more && !again, .more = more}};
+  const bool is_for_another = answer["wanted"].exists() && ledger_.open()->wanted_has_process();
+  const bool nothing_left = looked_everywhere && !more && !again && !is_for_another;
+  return {again, {.news = asked_.news, .nothing_left = nothing_left, .more = more}};
 }
 
 }  // namespace queue
