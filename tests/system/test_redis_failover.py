@@ -41,6 +41,8 @@ def test_sentinels_with_passwords(site):
 
     push(same, "jobs", 0)
     push(own, "jobs/3?sentinel_password=watch", 0)
+    own.client.execute_command("ACL", "SETUSER", "asker", "on", ">ask", "+sentinel|get-master-addr-by-name")
+    push(own, "jobs?sentinel_username=asker&sentinel_password=ask", 0)
     assert sorted(primary.client.info("keyspace")) == ["db0", "db3"]
     assert f"sentinel 127.0.0.1:{own.port}: the password" in push(own, "jobs", 3)
     assert 'no service named "typo"' in push(same, "typo", 3)
