@@ -61,7 +61,10 @@ void write_now(int descriptor, std::string_view lines) {
 }
 
 LineWriter::LineWriter(int descriptor, std::function<void(std::size_t)> report_dropped)
-    : descriptor_(descriptor), report_dropped_(std::move(report_dropped)) {
+    : LineWriter([descriptor](std::string_view lines) { write_whole(descriptor, lines); }, std::move(report_dropped)) {}
+
+LineWriter::LineWriter(std::function<void(std::string_view)> write, std::function<void(std::size_t)> report_dropped)
+    : write_(std::move(write)), report_dropped_(std::move(report_dropped)) {
   sigset_t all;
   sigfillset(&all);
   const SignalsBlocked blocked(all);
@@ -127,7 +130,7 @@ void LineWriter::write_batch(std::string_view batch, std::unique_lock<std::mutex
     const std::string_view piece = atomic_piece(batch);
     batch.remove_prefix(piece.size());
     lock.unlock();
-    write_whole(descriptor_, piece);
+    write_(piece);
     lock.lock();
     unwritten_bytes_ -= piece.size();
     last_progress_ = Clock::now();

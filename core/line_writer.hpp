@@ -23,6 +23,8 @@ class LineWriter {
 
   /// `report_dropped` is called on the thread, once there is room again.
   LineWriter(int descriptor, std::function<void(std::size_t)> report_dropped);
+  /// For a reader that is no descriptor: `write` gets some whole lines on the thread, and may block.
+  LineWriter(std::function<void(std::string_view)> write, std::function<void(std::size_t)> report_dropped);
   /// Waits for the reader, however long that takes.
   ~LineWriter();
   LineWriter(const LineWriter&) = delete;
@@ -39,7 +41,7 @@ class LineWriter {
   void run();
   void write_batch(std::string_view batch, std::unique_lock<std::mutex>& lock);
 
-  int descriptor_;
+  std::function<void(std::string_view)> write_;
   std::function<void(std::size_t)> report_dropped_;
   std::mutex mutex_;
   std::condition_variable changed_;

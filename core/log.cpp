@@ -10,6 +10,7 @@
 #include <memory>
 #include <mutex>
 
+#include "core/journal.hpp"
 #include "core/line_writer.hpp"
 #include "core/log_line.hpp"
 
@@ -33,12 +34,13 @@ bool stderr_takes_colour() {
 }
 
 /// The level's word goes where spdlog puts a logger's name (%n), since its own words and colours are not ours.
-std::unique_ptr<spdlog::pattern_formatter> line_formatter(Format format, bool coloured) {
+std::unique_ptr<spdlog::pattern_formatter> line_formatter(Format format, bool coloured, bool to_journal) {
   using Formatter = spdlog::pattern_formatter;
   using Time = spdlog::pattern_time_type;
   if (format == Format::json) {
     return std::make_unique<Formatter>(R"({"time":"%Y-%m-%dT%T.%eZ","level":"%n",%v})", Time::utc);
   }
+  if (to_journal) return std::make_unique<Formatter>("%v");  // it has the time and the level itself
   if (coloured) return std::make_unique<Formatter>("\x1b[2m%T.%e\x1b[0m %n %v", Time::local);
   return std::make_unique<Formatter>("%Y-%m-%dT%T.%eZ %-5n %v", Time::utc);
 }
@@ -47,7 +49,8 @@ struct Output {
   std::mutex mutex;  ///< the writer's thread logs too, when it has dropped lines
   Format format = Format::text;
   bool coloured = stderr_takes_colour();
-  std::unique_ptr<spdlog::pattern_formatter> formatter = line_formatter(format, coloured);
+  bool to_journal = false;
+  std::unique_ptr<spdlog::pattern_formatter> formatter = line_formatter(format, coloured, to_journal);
   std::unique_ptr<LineWriter> writer;
 };
 
@@ -67,11 +70,15 @@ void start(Level least, Format format) {
   const std::lock_guard lock(out.mutex);
   out.format = format;
   out.coloured = format == Format::text && stderr_takes_colour();
-  out.formatter = line_formatter(format, out.coloured);
-  if (out.writer) return;
-  out.writer = std::make_unique<LineWriter>(STDERR_FILENO, [](std::size_t lines) {
-    error("log lines were dropped because their reader was too slow", {{"lines", lines}});
-  });
+  if (!out.writer) {
+    const auto report_dropped = [](std::size_t lines) {
+      error("log lines were dropped because their reader was too slow", {{"lines", lines}});
+    };
+    out.to_journal = stderr_is_journal();
+    out.writer = out.to_journal ? std::make_unique<LineWriter>(send_to_journal, report_dropped)
+                                : std::make_unique<LineWriter>(STDERR_FILENO, report_dropped);
+  }
+  out.formatter = line_formatter(format, out.coloured, out.to_journal);
 }
 
 void finish() {
@@ -87,10 +94,13 @@ void write(Level level, std::string_view message, Fields fields) {
   Output& out = output();
   const std::lock_guard lock(out.mutex);
   const LevelLook& look = level_looks.at(static_cast<std::size_t>(level));
-  for (const std::string& body : event_bodies(out.format, out.coloured, message, {fields.begin(), fields.size()})) {
+  const std::span<const Field> values(fields.begin(), fields.size());
+  for (const std::string& body : event_bodies(out.format, out.coloured, message, values)) {
     spdlog::memory_buf_t line;
     out.formatter->format({out.coloured ? look.coloured : look.name, spdlog::level::off, body}, line);
-    if (out.writer) {
+    if (out.to_journal) {
+      out.writer->add(journal_entry(level, {line.data(), line.size() - 1}, message, values), level >= Level::warn);
+    } else if (out.writer) {
       out.writer->add({line.data(), line.size()}, level >= Level::warn);
     } else {
       write_now(STDERR_FILENO, {line.data(), line.size()});
