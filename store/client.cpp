@@ -10,7 +10,7 @@
 namespace queue {
 namespace {
 
-constexpr Duration patience_with_a_stranger = 300ms;
+constexpr Duration patience_with_a_stranger = 1500ms;
 /// Long enough for a restart or a failover, and well within the time for which the store remembers a numbered call.
 constexpr Duration patience_in_an_outage = 15s;
 constexpr int most_chore_rounds = 50;

@@ -66,8 +66,8 @@ def test_max_waiting_holds_before_any_supervisor_has_run(site):
 
 
 def test_a_lost_reply_pushes_nothing_twice(site, relay):
-    relay.lose_reply_to(b"marked")
-    id = site.run("push", "job", "marked").stdout.strip()
+    relay.lose_reply_to(b"@lose@")
+    id = site.run("push", "job", "@lose@").stdout.strip()
     assert relay.lost == 1
     assert [job["id"] for job in site.json("jobs")] == [id]
 

@@ -84,8 +84,8 @@ def test_the_ids_printed_before_a_refusal_were_pushed(site):
 
 
 def test_a_lost_reply_pushes_nothing_twice(site, relay):
-    relay.lose_reply_to(b"marked")
-    ids = site.push_many({"text": "marked" if n == 1500 else "plain"} for n in range(3000))
+    relay.lose_reply_to(b"@lose@")
+    ids = site.push_many({"text": "@lose@" if n == 1500 else "plain"} for n in range(3000))
     assert relay.lost == 1
     assert ids == [job["id"] for job in site.json("jobs", "--limit", 6000)]
 
