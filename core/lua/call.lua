@@ -63,6 +63,10 @@ local function begin(keys)
     Call.refuse('INPUT', 'give one key, the namespace in braces, such as {queue}')
   end
   prefix = keys[1] .. ':'
+  -- On a Cluster node that is importing the slot, and so has only some of its keys, a command on two keys fails.
+  if type(redis.pcall('EXISTS', keys[1], prefix .. 'meta')) == 'table' then
+    error({ refusal = "TRYAGAIN the namespace's slot is being migrated" })
+  end
   local meta = redis.call('HMGET', prefix .. 'meta', 'format', 'state', 'fleet')
   if meta[1] and meta[1] ~= FORMAT then
     Call.refuse('FORMAT', 'the data is in format %s, but this release reads format %s; upgrade queue', meta[1], FORMAT)

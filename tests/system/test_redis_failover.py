@@ -84,6 +84,11 @@ def test_a_pool_follows_its_slot_through_a_cluster(site):
     site.open_gate("go")
     for node in cluster.nodes:
         assert "being migrated" in site.run("push", "job", "--redis", node.url, status=3).stderr
+    target.call("FUNCTION", "LOAD", "REPLACE", source.call("FUNCTION", "LIST", "WITHCODE")[0][-1])
+    changes[1] += 1
+    follower = target.client.pipeline(transaction=False)
+    follower.execute_command("ASKING").execute_command("FCALL", "queue_push", 1, "{queue}", "job", "{}")
+    assert "being migrated" in str(follower.execute(raise_on_error=False)[1])
     assert [node.client.info("persistence")["rdb_changes_since_last_save"] for node in (source, target)] == changes
 
     cluster.finish_migration(source, target)
