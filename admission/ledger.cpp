@@ -12,7 +12,9 @@ struct Ledger::Shared {
   pthread_mutex_t lock;
   Notices notices;
   Books books;
+  Counters counters;
 };
+static_assert(Counters::most_handlers == Books::most_handlers);
 
 OwnedFd Ledger::fresh_memory() {
   OwnedFd memory(::memfd_create("queue-ledger", MFD_CLOEXEC));
@@ -41,6 +43,8 @@ Ledger::Ledger(OwnedFd memory)
 Ledger::~Ledger() { ::munmap(shared_, sizeof(Shared)); }
 
 Notices& Ledger::notices() const { return shared_->notices; }
+
+Counters& Ledger::counters() const { return shared_->counters; }
 
 // A process that is frozen while it holds the lock must not stop the rest. The books are only estimates, so going on
 // without the lock is the lesser harm.

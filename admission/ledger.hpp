@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "admission/books.hpp"
+#include "core/counters.hpp"
 #include "core/owned_fd.hpp"
 
 namespace queue {
@@ -45,6 +46,7 @@ class Ledger {
 
   [[nodiscard]] Open open() const { return Open(*shared_); }
   [[nodiscard]] Notices& notices() const;
+  [[nodiscard]] Counters& counters() const;
   [[nodiscard]] int descriptor() const { return memory_.get(); }
 
  private:

@@ -87,12 +87,14 @@ std::optional<Bytes> least_of(std::optional<Bytes> one, std::optional<Bytes> oth
 }
 
 /// Records the verdicts, and returns the processes to kill.
-std::vector<int> condemn(Books& books, const std::vector<Kill>& kills, const std::vector<Measured>& measured) {
+std::vector<int> condemn(Books& books, Counters& counters, const std::vector<Kill>& kills,
+                         const std::vector<Measured>& measured) {
   std::vector<int> doomed;
   for (const Kill& kill : kills) {
     Cell& cell = books.cell_store.at(kill.cell);
     cell.verdict = kill.verdict;
     cell.bound = kill.bound;
+    counters.handlers.at(cell.handler).sheds.add();
     doomed.push_back(cell.pid);
     const auto found = std::ranges::find(measured, kill.cell, &Measured::index);
     if (found == measured.end() || found->cell.serial != cell.serial) continue;
@@ -191,7 +193,7 @@ const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, 
     set_capacity(*books, capacity, now);
     const Bytes smallest_pool = reading_.worker_size * (1 + std::max(1, config.pool.min_workers.value_or(1)));
     books->ceiling = limit ? std::optional(*limit - memory.headroom - smallest_pool) : std::nullopt;
-    doomed = condemn(*books, decide_kills(*books, strain, now), measured);
+    doomed = condemn(*books, ledger_.counters(), decide_kills(*books, strain, now), measured);
     rest_after_pressure(*books, strain.under_pressure, now);
     reading_.next_in = interval_for(*books, strain, shortest);
   }

@@ -19,6 +19,7 @@ struct Batch {
   std::string tag;       ///< the end of their ids
   bool limited = false;  ///< they hold a concurrency limit or a cost budget
   Instant claimed;
+  Duration store_time{};  ///< of the claim, since 1970 by the store's clock
 };
 
 enum class Solo : std::uint8_t { no, in_process, on_host };
@@ -27,6 +28,7 @@ struct Job {
   std::string id;
   std::string payload;
   std::shared_ptr<const Batch> batch;
+  Duration waited{};  ///< from when it was due until its claim
   int attempt = 1;
   int laters = 0;
   Solo solo = Solo::no;

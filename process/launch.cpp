@@ -39,19 +39,6 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
   return pointers;
 }
 
-std::vector<std::string> candidates_for(const Launch& what) {
-  const std::string& name = what.program.empty() ? what.arguments.front() : what.program;
-  if (name.find('/') != std::string::npos) return {name};
-  std::string_view path = "/usr/local/bin:/usr/bin:/bin";
-  for (const std::string_view line : what.environment) {
-    if (line.starts_with("PATH=")) path = line.substr(5);
-  }
-  std::vector<std::string> candidates;
-  for (const auto folder : split(path, ':'))
-    candidates.push_back(fmt::format("{}/{}", folder.empty() ? "." : folder, name));
-  return candidates;
-}
-
 bool arrange_descriptors(std::vector<int>& sources) {
   const int count = static_cast<int>(sources.size());
   // A source among the targets could be overwritten before its turn.
@@ -110,8 +97,22 @@ bool LaunchError::is_shortage() const {
   return number_ == EAGAIN || number_ == ENOMEM || number_ == EMFILE || number_ == ENFILE;
 }
 
+std::vector<std::string> program_candidates(const Launch& what) {
+  const std::string& name = what.program.empty() ? what.arguments.front() : what.program;
+  if (name.find('/') != std::string::npos) return {name};
+  std::string_view path = "/usr/local/bin:/usr/bin:/bin";
+  for (const std::string_view line : what.environment) {
+    if (line.starts_with("PATH=")) path = line.substr(5);
+  }
+  std::vector<std::string> candidates;
+  for (const auto folder : split(path, ':'))
+    candidates.push_back(fmt::format("{}/{}", folder.empty() ? "." : folder, name));
+  return candidates;
+}
+
 int launch(const Launch& what) {
-  Plan plan{what, candidates_for(what), pointers_to(what.arguments), pointers_to(what.environment), what.descriptors};
+  Plan plan{what, program_candidates(what), pointers_to(what.arguments), pointers_to(what.environment),
+            what.descriptors};
   // Our signal handlers must not run in the child before it has reset them.
   sigset_t all;
   sigset_t before;

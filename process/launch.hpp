@@ -34,6 +34,9 @@ class LaunchError : public std::runtime_error {
   int number_;
 };
 
+/// Where its program is looked for, in order. A relative path starts at its folder.
+[[nodiscard]] std::vector<std::string> program_candidates(const Launch& what);
+
 /// Returns the pid once the program is running, with default signals. Throws LaunchError.
 [[nodiscard]] int launch(const Launch& what);
 

@@ -9,7 +9,7 @@ foreach(name policy window account gate terms reservation set turn lane select e
   list(APPEND lua ${PROJECT_SOURCE_DIR}/budgets/lua/${name}.lua)
 endforeach()
 foreach(name running retention unique view answers jobs chores once push outcome claim fleet supervise exchange scan
-             operate inspect why status)
+             operate inspect why status census)
   list(APPEND lua ${PROJECT_SOURCE_DIR}/store/lua/${name}.lua)
 endforeach()
 queue_embed(queue_store library_lua ${lua})

@@ -126,4 +126,10 @@ Explanation explain(const std::vector<std::string>& reply) {
           std::move(cause.message)};
 }
 
+JsonObject to_json(const Explanation& why) {
+  JsonObject json;
+  json.add("id", why.id).add("state", why.state).add("reason", why.reason).add("subject", why.subject);
+  return json.add("message", why.message);
+}
+
 }  // namespace queue

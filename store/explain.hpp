@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/json_writer.hpp"
+
 namespace queue {
 
 struct Explanation {
@@ -17,5 +19,8 @@ struct Explanation {
 
 /// From the reply of queue_why.
 [[nodiscard]] Explanation explain(const std::vector<std::string>& reply);
+
+/// As in `queue why --json`.
+[[nodiscard]] JsonObject to_json(const Explanation& why);
 
 }  // namespace queue

@@ -1,8 +1,33 @@
 #include "store/report.hpp"
 
+#include <algorithm>
+
 #include "core/json_reader.hpp"
 
 namespace queue {
+namespace {
+
+JsonObject pace_json(const Pace& pace) {
+  JsonObject json;
+  json.add("jobs", pace.jobs).add("jobs_a_second", pace.jobs_a_second).add("wait_us", pace.mean.waiting.count());
+  json.add("start_us", pace.mean.starting.count()).add("run_us", pace.mean.running.count());
+  return json.add("concurrency", pace.concurrency).add("throughput", pace.throughput);
+}
+
+Pace pace_from(const JsonView& said) {
+  const auto span = [&](std::string_view key) { return Duration(said[key].integer()); };
+  return {.jobs = said["jobs"].integer(),
+          .jobs_a_second = said["jobs_a_second"].number(),
+          .mean = {span("wait_us"), span("start_us"), span("run_us")},
+          .concurrency = std::max(1, said["concurrency"].count()),
+          .throughput = said["throughput"].exists() ? std::optional(said["throughput"].count()) : std::nullopt};
+}
+
+}  // namespace
+
+std::int64_t busy_workers(const SupervisorReport& report) {
+  return std::ranges::count_if(report.workers, [](const WorkerReport& worker) { return worker.running > 0; });
+}
 
 JsonObject report_json(const SupervisorReport& report) {
   JsonArray workers;
@@ -17,6 +42,8 @@ JsonObject report_json(const SupervisorReport& report) {
   for (const auto& [handler, hold] : report.holds) {
     holds.add(handler, JsonObject().add("reason", hold.reason).add("message", hold.message));
   }
+  JsonObject paces;
+  for (const auto& [handler, pace] : report.paces) paces.add(handler, pace_json(pace));
   return JsonObject()
       .add("host", report.host)
       .add("pid", report.pid)
@@ -30,7 +57,8 @@ JsonObject report_json(const SupervisorReport& report) {
       .add("memory_available_bytes", report.memory_available)
       .add("memory_reserved_bytes", report.memory_reserved)
       .add("workers", workers)
-      .add("holds", holds);
+      .add("holds", holds)
+      .add("paces", paces);
 }
 
 SupervisorReport parse_report(std::string_view json) {
@@ -56,6 +84,7 @@ SupervisorReport parse_report(std::string_view json) {
   for (const auto& [handler, hold] : said["holds"].members()) {
     report.holds[handler] = {hold["reason"].text(), hold["message"].text()};
   }
+  for (const auto& [handler, pace] : said["paces"].members()) report.paces[handler] = pace_from(pace);
   return report;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "config/config.hpp"
+#include "core/counters.hpp"
 #include "core/json_writer.hpp"
 
 namespace queue {
@@ -25,6 +26,15 @@ struct Hold {
   bool operator==(const Hold&) const = default;
 };
 
+/// A handler's jobs in this pool over the last minute, and the settings that shaped them.
+struct Pace {
+  std::int64_t jobs = 0;
+  double jobs_a_second = 0;  ///< 0 until it can be told
+  Latency<Duration> mean{};
+  int concurrency = 1;
+  std::optional<int> throughput;
+};
+
 struct SupervisorReport {
   std::string host;
   int pid = 0;
@@ -39,7 +49,10 @@ struct SupervisorReport {
   Bytes memory_reserved;  ///< what running jobs are still expected to grow by
   std::vector<WorkerReport> workers;
   ByName<Hold> holds;
+  ByName<Pace> paces;
 };
+
+[[nodiscard]] std::int64_t busy_workers(const SupervisorReport& report);
 
 /// As `queue status --json` shows it, too.
 [[nodiscard]] JsonObject report_json(const SupervisorReport& report);

@@ -27,7 +27,7 @@ AccountStatus account_from(const JsonView& view) {
           .resumes_in_ms = view["resumes_in_ms"].maybe_integer()};
 }
 
-std::vector<QueueStatus> read_queues(Client& client) {
+std::vector<QueueStatus> read_queues(Client& client, std::size_t most) {
   std::vector<QueueStatus> queues;
   std::string after;
   do {
@@ -36,9 +36,10 @@ std::vector<QueueStatus> read_queues(Client& client) {
     for (std::size_t at = 1; at < reply.size(); ++at) {
       const auto view = JsonView::parse(reply[at]);
       queues.push_back({account_from(view), view["delayed"].integer(), view["claimable"].integer(),
-                        view["max_waiting"].maybe_integer(), view["next_waited_ms"].maybe_integer()});
+                        view["max_waiting"].maybe_integer(), view["next_waited_ms"].maybe_integer(),
+                        view["oldest_waited_ms"].maybe_integer()});
     }
-  } while (!after.empty());
+  } while (!after.empty() && queues.size() < most);
   std::ranges::sort(queues, {}, &QueueStatus::name);
   const auto same_name = [](const QueueStatus& one, const QueueStatus& other) { return one.name == other.name; };
   queues.erase(std::unique(queues.begin(), queues.end(), same_name), queues.end());
@@ -64,6 +65,7 @@ JsonObject account_json(const QueueStatus& queue) {
   auto json = account_json(static_cast<const AccountStatus&>(queue));
   json.add("claimable", queue.claimable).add("delayed", queue.delayed);
   json.add("max_waiting", queue.max_waiting).add("next_waited_ms", queue.next_waited_ms);
+  json.add("oldest_waited_ms", queue.oldest_waited_ms);
   return json;
 }
 
@@ -84,11 +86,23 @@ JsonObject accounts_by_name(const std::vector<Account>& accounts) {
 
 }  // namespace
 
-FleetStatus fleet_status(Client& client, const std::optional<std::string>& group) {
+std::vector<AccountStatus> group_statuses(Client& client, const std::vector<std::string>& names) {
+  constexpr std::ptrdiff_t groups_a_call = 50;
+  std::vector<AccountStatus> groups;
+  for (auto next = names.begin(); next != names.end();) {
+    const auto first = std::exchange(next, next + std::min(groups_a_call, names.end() - next));
+    for (const auto& part : client.call("queue_status_groups", {first, next}))
+      groups.push_back(account_from(JsonView::parse(part)));
+  }
+  return groups;
+}
+
+FleetStatus fleet_status(Client& client, const std::optional<std::string>& group, std::size_t most_queues) {
   const auto reply = client.call("queue_status");
   const auto overall = JsonView::parse(reply.at(0));
-  FleetStatus status{.supervisors_disagree = overall["disagree"].truth(), .queues = read_queues(client)};
+  FleetStatus status{.supervisors_disagree = overall["disagree"].truth(), .queues = read_queues(client, most_queues)};
   for (const auto state : job_states) status.jobs.emplace(state, overall["jobs"][state].integer());
+  for (const auto& [reason, count] : overall["deferrals"].members()) status.deferrals.emplace(reason, count.integer());
 
   for (std::size_t at = 1; at + 1 < reply.size(); at += 2) {
     status.supervisors.push_back({parse_report(reply[at + 1]), std::stoll(reply[at])});

@@ -38,6 +38,7 @@ struct QueueStatus : AccountStatus {
   std::int64_t claimable = 0;
   std::optional<std::int64_t> max_waiting;
   std::optional<std::int64_t> next_waited_ms;  ///< by the job whose turn it is
+  std::optional<std::int64_t> oldest_waited_ms;
 };
 
 struct HandlerStatus : AccountStatus {
@@ -49,7 +50,8 @@ struct SupervisorStatus : SupervisorReport {
 };
 
 struct FleetStatus {
-  ByName<std::int64_t> jobs;  ///< by state
+  ByName<std::int64_t> jobs;       ///< by state
+  ByName<std::int64_t> deferrals;  ///< all ever, by reason
   bool supervisors_disagree = false;
   std::vector<SupervisorStatus> supervisors;
   std::vector<QueueStatus> queues;    ///< by name
@@ -57,8 +59,11 @@ struct FleetStatus {
   std::vector<HandlerStatus> handlers;
 };
 
-/// With `group`, that group stands in place of the 100 busiest.
-[[nodiscard]] FleetStatus fleet_status(Client& client, const std::optional<std::string>& group = std::nullopt);
+/// With `group`, that group stands in place of the 100 busiest. It stops reading queues once it has `most_queues`.
+[[nodiscard]] FleetStatus fleet_status(Client& client, const std::optional<std::string>& group = std::nullopt,
+                                       std::size_t most_queues = SIZE_MAX);
+
+[[nodiscard]] std::vector<AccountStatus> group_statuses(Client& client, const std::vector<std::string>& names);
 
 /// As in `queue status --json`.
 [[nodiscard]] JsonObject to_json(const FleetStatus& status);

@@ -184,13 +184,16 @@ void Pool::bury(int number, const Exit& exit) {
   {
     const auto books = ledger_.open();
     for (Cell& cell : books->cells()) {
-      if (cell.worker == number) books->close_cell(cell);
+      if (cell.worker != number) continue;
+      ledger_.counters().handlers.at(cell.handler).ended(OutcomeKind::died).add(cell.jobs);
+      books->close_cell(cell);
     }
   }
   if (woken_ == number) woken_ = 0;
   const bool died = !exit.succeeded();
   if (died || !member.mapped().leaving) back_off(member.mapped().born);
   if (died) {
+    ledger_.counters().worker_deaths.add();
     log::warn("worker died", {{"pid", member.mapped().process->pid()},
                               {"reason", exit.describe()},
                               {"replaced_in", draining_ ? "never" : format_duration(respawn_pause(deaths_))}});

@@ -31,10 +31,12 @@ std::vector<Job> jobs_in(const JsonView& answer, std::vector<std::string>& parts
   std::vector<Job> jobs;
   jobs.reserve(parts.size() - 1);
   std::size_t next = 1;
+  const auto time = answer["time"].elements();
+  const Duration store_time = time.empty() ? 0us : time.at(0).integer() * 1s + time.at(1).integer() * 1us;
   for (const auto& said : answer["batches"].elements()) {
     const auto batch =
         std::make_shared<const Batch>(Batch{said["queue"].text(), said["handler"].text(), said["group"].text(),
-                                            said["tag"].text(), said["limited"].truth(), Clock::now()});
+                                            said["tag"].text(), said["limited"].truth(), Clock::now(), store_time});
     for (int left = said["count"].count(); left > 0; --left) {
       Job& job = jobs.emplace_back(job_from_entry(std::move(parts.at(next++)), batch));
       if (job.payload_follows) job.payload = std::move(parts.at(next++));

@@ -98,26 +98,40 @@ bool Crew::start(Job& job, const std::shared_ptr<const Handler>& handler, Instan
   if (running_++ == 0) running_handler_ = handler->config.name;
   solo_ = job.solo != Solo::no;
   log_start(job);
+  HandlerCounters& counted = counters(*handler);
+  counted.waiting.add(job.waited);
+  const Instant claimed = job.batch->claimed;
   try {
     if (handler->config.mode == HandlerMode::exec) {
       exec_.push_back(std::make_unique<ExecRunner>(site_, handler, *cell, job));
+      counted.starting.add(elapsed(claimed, Clock::now()));
       return true;
     }
-    if (process == nullptr) process = warm_.emplace_back(std::make_unique<WarmRunner>(site_, handler, *cell)).get();
+    if (process == nullptr) {
+      process = warm_.emplace_back(std::make_unique<WarmRunner>(site_, handler, *cell)).get();
+      if (!warmed_.insert(handler->book).second) counted.restarts.add();
+    }
   } catch (const LaunchError& error) {
     site_.ledger.open()->close_cell(*cell);
     rests_until_ = now + rest_after_failed_start;
     conclude(job, *handler, {error.is_shortage() ? OutcomeKind::later : OutcomeKind::failed, error.what()}, {});
     return true;
   }
+  counted.starting.add(elapsed(claimed, now));
   process->take(std::move(job), now);
   return true;
+}
+
+HandlerCounters& Crew::counters(const Handler& handler) const {
+  return site_.ledger.counters().handlers.at(handler.book);
 }
 
 void Crew::conclude(const Job& job, const Handler& handler, Outcome outcome, Duration took) {
   --running_;
   if (outcome.kind != OutcomeKind::succeeded)
     outcome = with_retry_policy(std::move(outcome), job, handler.config, chance());
+  counters(handler).running.add(took);
+  if (outcome.kind != OutcomeKind::unstarted) counters(handler).ended(outcome.kind).add();
   log_outcome(job, handler.config, outcome, took);
   if (taken_.erase(job.id) == 0) on_outcome_(job.id, std::move(outcome));
   site_.on_change();

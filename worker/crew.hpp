@@ -46,6 +46,7 @@ class Crew {
   [[nodiscard]] WarmRunner* warm_runner(const Handler& handler) const;
   [[nodiscard]] Cell* admit(const Job& job, const Handler& handler, WarmRunner* process, Instant now);
   [[nodiscard]] std::vector<Runner*> runners() const;
+  [[nodiscard]] HandlerCounters& counters(const Handler& handler) const;
   void conclude(const Job& job, const Handler& handler, Outcome outcome, Duration took);
 
   Children children_;
@@ -54,7 +55,8 @@ class Crew {
   ByName<std::shared_ptr<const Handler>> handlers_;
   std::vector<std::unique_ptr<Runner>> exec_;
   std::vector<std::unique_ptr<WarmRunner>> warm_;
-  std::set<std::string> taken_;  ///< jobs whose outcomes must not be reported
+  std::set<std::string> taken_;   ///< jobs whose outcomes must not be reported
+  std::set<std::size_t> warmed_;  ///< handlers that have had a warm process here, by place in the books
   std::string running_handler_;
   int running_ = 0;
   bool solo_ = false;

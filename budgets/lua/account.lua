@@ -48,6 +48,17 @@ function Accounts.open_at(account, at)
   if at then account.opens_at = math.min(account.opens_at or NEVER, at) end
 end
 
+function Accounts.count_deferral(reason)
+  state.deferrals = state.deferrals or {}
+  state.deferrals[reason] = (state.deferrals[reason] or 0) + 1
+end
+
+-- For the metrics: the account has begun to hold work back by that setting (see Gate).
+function Accounts.defers(account, setting)
+  Accounts.count_deferral(setting == 'paused' and setting or string.find(setting, 'rate') and 'rate_limit'
+    or (account.kind == 'q' and 'queue_' or 'group_') .. setting)
+end
+
 local function add_to(account, field, count) account[field] = account[field] + count end
 
 function Accounts.count_waiting(route, count)

@@ -36,14 +36,20 @@ function Lanes.touch(lane)
   end
 end
 
+-- The sorted set `heads:QUEUE` has each lane's tag, by when its head began to wait. Returns the first and that time.
+function Lanes.longest_waiting(queue)
+  return unpack(redis.call('ZRANGE', prefix .. 'heads:' .. queue, 0, 0, 'WITHSCORES'))
+end
+
 local function set_head(lane, entry)
   local stamp = entry and Job.stamp_of(entry)
+  local extras = entry and Job.extras_of(entry) or {}
+  lane.head_since = stamp and Job.waits_since(stamp, extras)
   if stamp ~= lane.head then
     Reservations.drop(lane)
     if lane.skipped then Call.hint('wake') end
     lane.skipped = nil
   end
-  local extras = entry and Job.extras_of(entry) or {}
   lane.head, lane.cost, lane.tokens, lane.solo, lane.head_unknown = stamp, extras.cost, extras.tokens, extras.solo, nil
 end
 
@@ -132,6 +138,7 @@ end
 
 function Lanes.park(lane, obstacle)
   local passing = obstacle.kind ~= 'closed'
+  if lane.parked ~= obstacle.account.id then Accounts.defers(obstacle.account, obstacle.setting) end
   Sets.remove(lane)
   Reservations.drop(lane, passing and obstacle.account)
   set_parking(lane, obstacle.account, passing)
@@ -146,6 +153,7 @@ local function close_lane(lane)
   Turns.leave(lane)
   Sets.count_lanes(lane.route, -1)
   Index.remove('lane_index', lane.route.queue .. '\t' .. lane.tag)
+  Index.remove('heads:' .. lane.route.queue, lane.tag)
   Rows.drop(LANES, lane.tag)
 end
 
@@ -153,6 +161,10 @@ local function place_lane(lane)
   lane.touched = nil
   if lane.head_unknown then set_head(lane, Lanes.oldest(lane, 1)[1]) end
   if lane.count == 0 then return close_lane(lane) end
+  if lane.head_since then
+    redis.call('ZADD', prefix .. 'heads:' .. lane.route.queue, string.format('%d', lane.head_since), lane.tag)
+    lane.head_since = nil
+  end
   local obstacle, terms = Lanes.obstacle(lane)
   if not lane.turn_id then Turns.join(lane, terms.owner) end
   -- A lane that is short stays ready until its turn comes, since only then may it reserve.

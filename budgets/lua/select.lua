@@ -13,6 +13,7 @@ local function set_aside_heads(lane)
     local job = Job.parse(lane.route, entries[i])
     if not Terms.oversized_for_all(lane.route, job.extras) then break end
     Records.put(job, 'waiting')
+    Accounts.count_deferral('cost_exceeds_budget')
     count = i
   end
   Call.spend(2 * count)

@@ -86,8 +86,9 @@ function Sets.list_queues()
   for queue in pairs(changed_queues) do
     local open = queue.ready > 0
     if open then
-      local slots, _, rate = Gate.slots(queue)
-      open = slots > 0 and not Gate.closed(queue)
+      local closed, slots, setting, rate = Gate.closed(queue), Gate.slots(queue)
+      open = slots > 0 and not closed
+      if not open and (queue.listed or queue.had.waiting == 0) then Accounts.defers(queue, closed or setting) end
       if slots <= 0 and rate then Accounts.open_at(queue, Window.opens(queue, rate, 1)) end
     end
     if open then queue.turn = queue.turn or Call.next_turn() end

@@ -101,6 +101,7 @@ end
 
 -- Makes sure that supervisors hear when the obstacle clears.
 function Terms.wait_for(terms, obstacle)
+  if not obstacle.account.blocked then Accounts.defers(obstacle.account, obstacle.setting) end
   obstacle.account.blocked = true
   if obstacle.rate and obstacle.kind ~= 'closed' then
     Accounts.open_at(obstacle.account, Gate.opens(obstacle.account, obstacle.rate, terms.rank, terms.tokens))

@@ -6,6 +6,7 @@
 --   id      a stamp (microseconds, 13 hex digits) and its lane's tag (15 hex digits of the route's SHA-1)
 --   entry   stamp, extras, newline, payload. It sorts by age, and core/job.cpp reads it too.
 --   extras  JSON, or nothing for a plain job: cost, tokens, unique, unique_for, attempts (used up), interruptions,
+--           due (when it joined its lane, if that was not at its push),
 --           deaths, laters, solo, error, truncated, and blob (the size of a payload that is kept in `blobs`)
 
 local Job = {}
@@ -48,6 +49,9 @@ function Job.stamp_of(id) return string.sub(id, 1, STAMP_LENGTH) end
 
 -- When an id, entry or stamp was made, in microseconds. Lua would compare the text by Redis's locale.
 function Job.time_of(id) return tonumber(string.sub(id, 1, STAMP_LENGTH), 16) end
+
+-- In milliseconds; a delay or an earlier attempt is no part of a job's wait.
+function Job.waits_since(id, extras) return extras.due or math.floor(Job.time_of(id) / 1000) end
 
 function Job.tag_of(id) return string.sub(id, STAMP_LENGTH + 1) end
 

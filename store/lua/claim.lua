@@ -13,6 +13,7 @@
 --   peek        its pool could use another worker, so say if there is `more`
 -- The answer is { batches, more, rival, wanted, again }: a batch is { count, queue, handler, group }; `rival` says that
 -- a job went first which the busy worker cannot start; `wanted` is what `reserved` should be from now on.
+-- With batches comes the `time`, as seconds and microseconds.
 
 local Claim = {}
 
@@ -112,6 +113,7 @@ local function find_first(request, answer)
       if request.reserved and lane.priority <= request.reserved.priority then return false end
       -- Nothing later may start until the host has set room aside.
       want(answer, lane)
+      Accounts.count_deferral('memory')
       return true
     end
     if request.only and (lane.route.handler ~= request.only or lane.solo) then
@@ -171,7 +173,7 @@ function Claim.run(request, holder, number, parts)
     local solo = lane.solo
     take_from(claim, lane, terms, most)
     if not solo and claim.taken < most then fill(claim, request, lane) end
-    answer.batches = claim.batches
+    answer.batches, answer.time = claim.batches, { math.floor(microseconds / 1e6), microseconds % 1e6 }
   end
   if lane and request.peek and not answer.more then
     request.offset, request.again = nil, nil

@@ -21,6 +21,7 @@ function Jobs.enqueue(job)
 end
 
 function Jobs.delay(job, milliseconds)
+  job.extras.due = now + milliseconds
   if milliseconds <= 0 then return Jobs.enqueue(job) end
   local at = now + milliseconds + 1 -- `now` is rounded down
   Accounts.count_delayed(job.route, 1)

@@ -11,7 +11,7 @@ local function revive(job)
   Jobs.withdraw(job)
   Answers.withdraw(job.id)
   for _, key in ipairs({ 'attempts', 'interruptions', 'deaths', 'laters', 'solo', 'error' }) do extras[key] = nil end
-  Jobs.enqueue(job)
+  Jobs.delay(job, 0)
 end
 
 -- queue_retry CLIENT NUMBER ID

@@ -54,7 +54,7 @@ end
 function MOVES.interrupted(job, outcome)
   bump(job.extras, 'interruptions')
   if outcome.solo then job.extras.solo = job.extras.solo or 'process' end
-  Jobs.enqueue(job)
+  Jobs.delay(job, 0)
 end
 
 function MOVES.died(job)
@@ -62,7 +62,7 @@ function MOVES.died(job)
   bump(extras, 'interruptions')
   bump(extras, 'deaths')
   if extras.deaths >= DEATHS_BEFORE_ALONE then extras.solo = 'host' end
-  if extras.deaths < DEATHS_BEFORE_DEAD then return Jobs.enqueue(job) end
+  if extras.deaths < DEATHS_BEFORE_DEAD then return Jobs.delay(job, 0) end
   extras.error = string.format('its worker or host died under it %d times', extras.deaths)
   Jobs.finish(job, 'dead', '')
 end

@@ -45,6 +45,8 @@ local function queue_view(name, tally)
     if set.top then oldest = math.min(oldest or NEVER, Job.time_of(set.top)) end
   end
   view.next_waited_ms = oldest and math.max(0, now - math.floor(oldest / 1000))
+  local since = tonumber((select(2, Lanes.longest_waiting(name))))
+  view.oldest_waited_ms = since and math.max(0, now - since)
   return view
 end
 
@@ -73,13 +75,13 @@ local function supervisors_disagree()
 end
 
 -- queue_status
--- Returns { jobs, disagree }, where `jobs` is a count by state, then each live supervisor's report (see
+-- Returns { jobs, deferrals, disagree }, with counts by state and by reason, then each live supervisor's report (see
 -- store/report.hpp) with its `silent_ms` as a part of its own before it.
 Call.register('status', 'reads', function()
   local reply = { cjson.encode({
     jobs = { waiting = state.waiting, delayed = state.delayed, running = state.running, succeeded = state.succeeded,
       dead = state.dead, cancelled = state.cancelled },
-    disagree = supervisors_disagree(),
+    disagree = supervisors_disagree(), deferrals = state.deferrals,
   }) }
   for id, member in pairs(Fleet.members()) do
     local left, report = redis.call('ZSCORE', prefix .. 'leases', id) - now, redis.call('HGET', prefix .. 'reports', id)
@@ -92,8 +94,8 @@ Call.register('status', 'reads', function()
 end)
 
 -- queue_status_queues AFTER
--- Returns the AFTER to go on with or '', then accounts, which here also have delayed, claimable, max_waiting and
--- next_waited_ms (how long the job whose turn it is has waited). The first AFTER is ''. A queue may come twice.
+-- Returns the AFTER to go on with or '', then accounts, which here also have delayed, claimable, max_waiting,
+-- next_waited_ms (by the job whose turn it is) and oldest_waited_ms. The first AFTER is ''. A queue may come twice.
 Call.register('status_queues', 'reads', function(arguments)
   local names = Index.after('queues', arguments[1], QUEUES_A_PAGE)
   local reply = { names[QUEUES_A_PAGE] or '' }
@@ -103,11 +105,11 @@ Call.register('status_queues', 'reads', function(arguments)
   return reply
 end)
 
--- queue_status_groups [NAME]
--- Returns that group's account, else those of the 100 busiest, busiest first; configured groups fill up the list.
+-- queue_status_groups [NAME]...
+-- Returns those groups' accounts, else those of the 100 busiest, busiest first; configured groups fill up the list.
 Call.register('status_groups', 'reads', function(arguments)
   local views = {}
-  for i, name in ipairs(arguments[1] and { arguments[1] }
+  for i, name in ipairs(arguments[1] and arguments
     or with_configured(redis.call('ZRANGE', prefix .. 'groups', 0, GROUPS_SHOWN - 1, 'REV'), 'groups')) do
     views[i] = group_view(name)
   end

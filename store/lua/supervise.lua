@@ -2,7 +2,8 @@
 
 -- queue_beat ID REPORT [HANDLER PROFILE]...
 -- Renews the lease, reaps and does chores. Returns { lost } if the lease is gone, else { next_ms, reaped, cancelled }:
--- when something next falls due, a supervisor whose lease it ended, and jobs of its own that must be ended.
+-- when something next falls due, a supervisor whose lease it ended, and jobs of its own that must be ended;
+-- and the fleet's counts of `waiting`, `delayed` and `running` jobs.
 Call.register('beat', 'drains', function(arguments)
   local id = arguments[1]
   if not Fleet.renew(id) then return cjson.encode({ lost = true }) end
@@ -13,7 +14,7 @@ Call.register('beat', 'drains', function(arguments)
   local cancelled = Index.after('ghosts', '', 200, id .. '\t')
   for i, member in ipairs(cancelled) do cancelled[i] = string.sub(member, #id + 2) end
   return cjson.encode({ next_ms = math.max(0, math.min(state.due, next_expiry) - now), reaped = reaped,
-    cancelled = cancelled[1] and cancelled })
+    cancelled = cancelled[1] and cancelled, waiting = state.waiting, delayed = state.delayed, running = state.running })
 end)
 
 local function is_pending(request)

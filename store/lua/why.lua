@@ -1,5 +1,7 @@
 -- The facts behind `queue why`; store/explain.cpp makes the sentence.
 
+local Why = {}
+
 local function obstacle_of(terms)
   for _, account in ipairs(terms.accounts) do
     if Accounts.is_paused(account) then return { kind = 'closed', account = account, setting = 'paused' } end
@@ -32,7 +34,7 @@ local function describe(obstacle, terms)
 end
 
 -- What holds a waiting job back under every live definition of its handler.
-local function facts_for(job)
+function Why.obstacle(job)
   local lane = Lanes.get(job.route.tag)
   local rank = lane and lane.head == Job.stamp_of(job.id) and lane or { priority = job.route.priority }
   local obstacle, terms
@@ -52,15 +54,13 @@ local function serves(member, route)
   return false
 end
 
--- queue_why ID
--- Returns { job, due_in_ms, obstacle, supervisors } as JSON, then the report of each supervisor that has the job's
--- handler and serves its queue.
-Call.register('why', 'reads', function(arguments)
-  local job = Jobs.require(arguments[1])
-  local facts, reply = { job = View.of(job), supervisors = 0 }, { '' }
+-- Returns { job, due_in_ms, obstacle, supervisors } as JSON, then, unless the job has an `obstacle`, the report of each
+-- supervisor that has its handler and serves its queue.
+function Why.reply(job, obstacle)
+  local facts, reply = { job = View.of(job), obstacle = obstacle, supervisors = 0 }, { '' }
   if job.state == 'delayed' then facts.due_in_ms = redis.call('ZSCORE', prefix .. 'delayed', job.id) - now end
-  if job.state == 'waiting' then
-    facts.obstacle, facts.alone = facts_for(job), job.extras.solo == 'host'
+  if job.state == 'waiting' and not obstacle then
+    facts.alone = job.extras.solo == 'host'
     for id, member in pairs(Fleet.members()) do
       if tonumber(redis.call('ZSCORE', prefix .. 'leases', id)) >= now then
         facts.supervisors = facts.supervisors + 1
@@ -70,4 +70,10 @@ Call.register('why', 'reads', function(arguments)
   end
   reply[1] = cjson.encode(facts)
   return reply
+end
+
+-- queue_why ID
+Call.register('why', 'reads', function(arguments)
+  local job = Jobs.require(arguments[1])
+  return Why.reply(job, job.state == 'waiting' and Why.obstacle(job) or nil)
 end)
