@@ -11,7 +11,7 @@ namespace {
 // Roughly what each thing costs Redis.
 constexpr std::size_t plain_job_us = 4;
 constexpr std::size_t delayed_job_us = 13;
-constexpr std::size_t job_description_us = 60;
+constexpr std::size_t job_description_us = 100;
 constexpr std::size_t most_batch_us = 4000;
 constexpr std::size_t most_batch_bytes = std::size_t{1} << 20;
 

@@ -50,7 +50,10 @@ function Estimate.set(set, definition, tally)
   end
   local sampled = #sample / 2
   local unsampled = math.floor(total / sampled * (set.ready - sampled))
-  return total + count_in(terms, terms.shared, math.min(unsampled, shared_room()), tally)
+  -- One long lane in the sample must not make up more jobs than are waiting.
+  local holder = terms.accounts[set.route.step_group and 3 or 2]
+  local left = math.max(0, math.min(terms.accounts[1].waiting, holder.waiting) - total)
+  return total + count_in(terms, terms.shared, math.min(unsampled, left, shared_room()), tally)
 end
 
 -- Whether the queue holds a job for these handlers that only needs time in order to start.

@@ -17,6 +17,11 @@ def small_host(site):
     return ["--root", "host"]
 
 
+def test_one_long_lane_does_not_inflate_claimable(site, redis):
+    site.push_many([{"group": "long"}] * 500 + [{"group": f"tenant:{n}"} for n in range(100)])
+    assert site.status()["queues"]["default"]["claimable"] == 600
+
+
 def test_status_of_an_empty_store(site, redis):
     status = site.status()
     assert status["jobs"] == dict.fromkeys(["waiting", "delayed", "running", "succeeded", "dead", "cancelled"], 0)
