@@ -1,5 +1,6 @@
 #include "process/event_loop.hpp"
 
+#include <csignal>
 #include <utility>
 
 #include <boost/asio/executor_work_guard.hpp>
@@ -96,7 +97,14 @@ struct Signals::State {
 
 Signals::Signals(EventLoop& loop, std::initializer_list<int> numbers, std::function<void(int)> action)
     : state_(std::make_shared<State>(loop.context(), std::move(action))) {
-  for (const int number : numbers) state_->set.add(number);
+  sigset_t wanted;
+  ::sigemptyset(&wanted);
+  for (const int number : numbers) {
+    state_->set.add(number);
+    ::sigaddset(&wanted, number);
+  }
+  // Whoever started this process may have left them blocked.
+  ::pthread_sigmask(SIG_UNBLOCK, &wanted, nullptr);
   State::wait(state_);
 }
 

@@ -99,6 +99,7 @@ void PipeWriter::flush() {
     if (written_ > buffer_.size() / 2) buffer_.erase(0, std::exchange(written_, 0));
     return;
   }
+  dropped_ += buffer_.size() - written_;
   empty_out(buffer_);
   written_ = 0;
   if (finishing_) {
@@ -110,6 +111,12 @@ void PipeWriter::flush() {
 void PipeWriter::finish() {
   finishing_ = true;
   flush();
+}
+
+std::size_t PipeWriter::unread() const {
+  int in_pipe = 0;
+  if (sink_) ::ioctl(sink_.get(), FIONREAD, &in_pipe);
+  return static_cast<std::size_t>(in_pipe) + dropped_ + buffer_.size() - written_;
 }
 
 void LineSplitter::feed(std::string_view bytes) {

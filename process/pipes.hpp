@@ -56,6 +56,8 @@ class PipeWriter {
   void flush();
   /// Closes the pipe once all is written.
   void finish();
+  /// How many of the last bytes the reader has not read. Of a pipe that has been closed, the last ones are not known.
+  [[nodiscard]] std::size_t unread() const;
 
  private:
   EventLoop& loop_;
@@ -63,6 +65,7 @@ class PipeWriter {
   std::optional<Watch> watch_;  ///< most writes fit at once, and need none
   std::string buffer_;
   std::size_t written_ = 0;
+  std::size_t dropped_ = 0;
   bool waiting_ = false;
   bool finishing_ = false;
 };

@@ -57,6 +57,12 @@ std::string lineage_of(int pid) {
   return "";
 }
 
+int oom_adjustment_of(int pid) {
+  std::vector<int> adjustment;
+  append_number(adjustment, proc_text(fmt::format("/proc/{}/oom_score_adj", pid)));
+  return adjustment.empty() ? 0 : adjustment[0];
+}
+
 std::optional<std::int64_t> birth_of(int pid) {
   constexpr std::size_t start_time_field = 19;  // counted from the state, which follows the name
   const std::string stat = proc_text(fmt::format("/proc/{}/stat", pid));

@@ -21,6 +21,9 @@ inline constexpr std::string_view lineage_variable = "QUEUE_LINEAGE";
 /// Empty if it has none.
 [[nodiscard]] std::string lineage_of(int pid);
 
+/// Descendants inherit it whatever they do to their environment and session. 0 if it is unknown.
+[[nodiscard]] int oom_adjustment_of(int pid);
+
 /// When it started, in ticks since boot, which tells it from a later one with its pid. Nothing once it has exited.
 [[nodiscard]] std::optional<std::int64_t> birth_of(int pid);
 

@@ -64,7 +64,12 @@ void WorkerProcess::hear(std::string_view line) {
 /// Its jobs' limits are free only once no process works on them. What it had started is this process's now.
 void WorkerProcess::end_leftovers() {
   auto roots = children_.adopted();
-  std::erase_if(roots, [&](int pid) { return ::getsid(pid) != pid_ && !lineage_of(pid).starts_with(lineage_); });
+  std::erase_if(roots, [&](int pid) {
+    if (::getsid(pid) == pid_) return false;
+    const std::string lineage = lineage_of(pid);
+    // Only workers raise their adjustment, which tells what they started from the private store and other strangers.
+    return lineage.empty() ? oom_adjustment_of(pid) <= oom_adjustment_of(::getpid()) : !lineage.starts_with(lineage_);
+  });
   if (signal_trees(std::move(roots), SIGKILL)) return timer_.after(5ms, [this] { end_leftovers(); });
   const auto on_gone = listener_.on_gone;
   on_gone(Exit(exit_.value_or(Exit{})));

@@ -7,7 +7,7 @@
 namespace queue {
 
 std::string setup_text(const Setup& setup) {
-  // Flags override the file's [redis], and a reload leaves it as it was.
+  // Flags override the file's [redis] and shutdown_grace, and a reload leaves [redis] as it was.
   const RedisConfig& redis = setup.config->redis;
   JsonObject books;
   for (const auto& [handler, book] : setup.books) books.add(handler, book);
@@ -26,6 +26,7 @@ std::string setup_text(const Setup& setup) {
       .add("ca", bytes(redis.tls.ca))
       .add("cert", bytes(redis.tls.cert))
       .add("key", bytes(redis.tls.key))
+      .add("shutdown_grace_us", setup.config->pool.shutdown_grace.count())
       .add("books", books)
       .add("queues", queues)
       .add("log_level", static_cast<int>(setup.log_level))
@@ -46,6 +47,7 @@ Setup parse_setup(std::string_view text) {
                   .state_dir = bytes("state_dir"),
                   .lease = Duration(said["lease_us"].integer()),
                   .tls = {bytes("ca"), bytes("cert"), bytes("key")}};
+  config.pool.shutdown_grace = Duration(said["shutdown_grace_us"].integer());
   Setup setup{.supervisor = said["supervisor"].text(),
               .config = std::make_shared<const Config>(std::move(config)),
               .log_level = static_cast<log::Level>(said["log_level"].integer()),

@@ -57,6 +57,7 @@ WarmRunner::WarmRunner(Site& site, std::shared_ptr<const Handler> handler, Cell&
 }
 
 void WarmRunner::take(Job job, Instant now) {
+  const std::size_t bytes_before = requests_->buffer().size();
   try {
     append_request(requests_->buffer(), job, handler_->config);
   } catch (const InputError& error) {
@@ -66,7 +67,7 @@ void WarmRunner::take(Job job, Instant now) {
   job.payload = {};
   job.payload.shrink_to_fit();
   std::string id = job.id;
-  flights_.emplace(std::move(id), Flight{std::move(job), now});
+  flights_.emplace(std::move(id), Flight{std::move(job), now, requests_->buffer().size() - bytes_before});
   if (const auto& timeout = handler_->config.timeout; timeout && !timeout_.pending()) {
     timeout_.after(*timeout, [this] { check_timeouts(); });
   }
@@ -206,8 +207,17 @@ void WarmRunner::stop_all(Stop why, Duration grace) {
   process_->end(grace);
 }
 
-Outcome WarmRunner::outcome_for(const Flight& flight, const ProcessEnd& end) const {
+/// Whether it has answered all that it read, as one does that exits after so many jobs. A process that has never
+/// answered must fail its job, or a broken program would be started for ever.
+bool WarmRunner::left_between_jobs() const {
+  std::size_t unanswered_bytes = 0;
+  for (const auto& [id, flight] : flights_) unanswered_bytes += flight.line_bytes;
+  return taken_ > std::ssize(flights_) && requests_->unread() >= unanswered_bytes;
+}
+
+Outcome WarmRunner::outcome_for(const Flight& flight, const ProcessEnd& end, bool between_jobs) const {
   if (flight.stopped) return outcome_of_stop(*flight.stopped, handler_->config, end);
+  if (between_jobs) return {OutcomeKind::unstarted, "its process ended before reading it"};
   if (ended_on_purpose_) return {OutcomeKind::interrupted, "its process was ended for another job's sake"};
   Outcome outcome = outcome_of_verdict(end).value_or(
       Outcome{OutcomeKind::failed, fmt::format("the handler {}", fault_.empty() ? describe_end(end) : fault_)});
@@ -238,8 +248,9 @@ void WarmRunner::ended(const ProcessEnd& end) {
                                                                       : fault_}});
   }
   const Instant now = Clock::now();
+  const bool between_jobs = left_between_jobs();
   for (const auto& [id, flight] : flights_) {
-    site_.on_outcome(flight.job, *handler_, outcome_for(flight, end), elapsed(flight.started, now));
+    site_.on_outcome(flight.job, *handler_, outcome_for(flight, end, between_jobs), elapsed(flight.started, now));
   }
   flights_.clear();
   site_.on_change();

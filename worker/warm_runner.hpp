@@ -32,6 +32,7 @@ class WarmRunner : public Runner {
   struct Flight {
     Job job;
     Instant started;
+    std::size_t line_bytes = 0;
     std::optional<Stop> stopped;
   };
 
@@ -40,7 +41,8 @@ class WarmRunner : public Runner {
   void check_timeouts();
   void end_if_done();
   void measure(Instant now);
-  [[nodiscard]] Outcome outcome_for(const Flight& flight, const ProcessEnd& end) const;
+  [[nodiscard]] bool left_between_jobs() const;
+  [[nodiscard]] Outcome outcome_for(const Flight& flight, const ProcessEnd& end, bool between_jobs) const;
   void ended(const ProcessEnd& end);
 
   Site& site_;

@@ -107,12 +107,18 @@ class Worker {
   }
 
   void report(const std::string& id, Outcome outcome) {
+    const bool pauses = outcome.pause;
     courier_->report(id, std::move(outcome));
     may_find_work_ = true;
+    if (!pauses) return;
+    // Jobs that were taken before the store hears of the pause must wait for its end too.
+    claim_predates_pause_ = courier_->is_claiming();
+    give_back();
   }
 
   void give_back() {
-    for (const Job& job : backlog_) report(job.id, {OutcomeKind::unstarted});
+    for (const Job& job : backlog_) courier_->report(job.id, {OutcomeKind::unstarted});
+    may_find_work_ = may_find_work_ || !backlog_.empty();
     backlog_.clear();
     claimer_->stop_taking_ahead();
   }
@@ -122,6 +128,7 @@ class Worker {
     may_find_work_ = may_find_work_ || again;
     last_claim_ = claimed;
     std::ranges::move(jobs, std::back_inserter(backlog_));
+    if (std::exchange(claim_predates_pause_, false)) give_back();
   }
 
   [[nodiscard]] Duration lease_left(Instant now) const {
@@ -245,6 +252,7 @@ class Worker {
   bool may_find_work_ = true;
   bool owes_answer_ = true;
   bool worked_ = false;
+  bool claim_predates_pause_ = false;
   bool advance_posted_ = false;
   bool draining_ = false;
   bool done_ = false;
