@@ -1,1 +1,1 @@
-queue_folder(supervisor PUBLIC queue_worker)
+queue_folder(supervisor PUBLIC queue_worker PRIVATE PkgConfig::libsystemd)

@@ -44,6 +44,7 @@ class Membership {
   [[nodiscard]] Duration beat_interval() const { return beat_; }
   [[nodiscard]] Link& link() { return link_; }
   [[nodiscard]] bool has_joined() const { return ever_joined_; }
+  [[nodiscard]] bool store_answers() const { return ever_joined_ && !out_since_; }
   /// The store answers, and has been told all that it should know.
   [[nodiscard]] bool is_settled() const {
     return ever_joined_ && !out_since_ && !must_join_ && !release_ && dead_.empty();

@@ -14,6 +14,7 @@
 #include "supervisor/membership.hpp"
 #include "supervisor/pool.hpp"
 #include "supervisor/scout.hpp"
+#include "supervisor/service.hpp"
 
 namespace queue {
 namespace {
@@ -64,6 +65,7 @@ class Supervisor {
 
   void reload() {
     if (draining_) return;
+    service_.reloading();
     try {
       Config config = options_.load_config();
       if (config.handlers.empty() && !next_config_->handlers.empty())
@@ -78,6 +80,7 @@ class Supervisor {
       membership_.publish(policy_of(*next_config_));
     } catch (const InputError& error) {
       for (const auto line : split(error.what(), '\n')) log::error("config not reloaded", {{"error", line}});
+      service_.ready();
     }
   }
 
@@ -91,6 +94,7 @@ class Supervisor {
     look_at_host();
     size_pool_anew(true);
     if (!pulse_.pending()) pulse();
+    service_.ready();
   }
 
   // Running
@@ -164,7 +168,7 @@ class Supervisor {
     end_if_nothing_is_left();
   }
 
-  [[nodiscard]] std::vector<std::string> beat_arguments() const {
+  [[nodiscard]] SupervisorReport own_report() const {
     SupervisorReport report{.host = host_name(),
                             .pid = ::getpid(),
                             .min_workers = pool_.bounds().min,
@@ -175,8 +179,12 @@ class Supervisor {
                             .queues = queue_names_,
                             .workers = pool_.reports(host_.names())};
     host_.fill_in(report);
+    return report;
+  }
+
+  [[nodiscard]] std::vector<std::string> beat_arguments() const {
     std::vector<std::string> arguments = host_.changed_profiles();
-    arguments.insert(arguments.begin(), report_json(report).text());
+    arguments.insert(arguments.begin(), report_json(own_report()).text());
     return arguments;
   }
 
@@ -207,7 +215,7 @@ class Supervisor {
     // --once is for scripts, which should learn of a store that is down; but jobs that have begun get a lease's time.
     const Duration patience = membership_.has_joined() ? config_->redis.lease : 500ms;
     const bool is_refusal = error.fault() == StoreFault::denied || error.fault() == StoreFault::unfit;
-    if (draining_ || !(is_refusal || (options_.once && out_for >= patience))) return;
+    if (draining_ || !(is_refusal || (options_.once && out_for >= patience))) return service_.ready();
     fault_ = error;
     shut_down("store");
   }
@@ -221,6 +229,7 @@ class Supervisor {
   void shut_down(std::string_view reason) {
     if (std::exchange(draining_, true)) return;
     log::info("shutting down", {{"reason", reason}, {"grace", format_duration(config_->pool.shutdown_grace)}});
+    service_.stopping(config_->pool.shutdown_grace + kill_delay + time_to_report + time_to_leave);
     pool_.drain();
     shutdown_.after(config_->pool.shutdown_grace, [this] { stop_jobs(); });
     if (pool_.is_empty()) return leave();
@@ -289,6 +298,7 @@ class Supervisor {
                ledger_.notices().news,
                {.claimant = [this] { return claimant(); }, .on_counted = std::bind_front(&Supervisor::counted, this)}};
   ConfigWatch watch_{loop_, config_->path, options_.watch_config, [this] { reload(); }};
+  Service service_{loop_, [this] { return service_status(own_report(), membership_.store_answers()); }};
   Timer pulse_{loop_};
   Timer look_{loop_};
   Timer once_{loop_};
