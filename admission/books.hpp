@@ -48,6 +48,8 @@ struct HandlerBook {
 
   /// The larger of the declared and the measured peak. No job gets far past `limit`, whatever was measured.
   [[nodiscard]] Bytes known_peak() const;
+  /// Jobs that were cut short leave a peak, but only one that has ended by itself makes it a measurement.
+  [[nodiscard]] bool is_unknown() const { return declared == Bytes{} && (profile.jobs == 0 || !profile.peak()); }
 };
 
 /// The job whose turn has come and that the host is making room for.

@@ -6,8 +6,10 @@
 namespace queue {
 namespace {
 
-// A handler that has never been measured is first taken to need this much, so that a small host starts two jobs.
+// An unknown handler is first taken to need this share of what the known ones leave, so that a small host starts two
+// of its jobs, and a busy one still tries it.
 constexpr double guessed_share = 0.4;
+constexpr Bytes smallest_guess = 32_MiB;
 constexpr Bytes largest_guess = 1_GiB;
 // The guess halves this often, once one of its jobs has gone that long without growing.
 constexpr Duration guess_half_life = 500ms;
@@ -25,8 +27,14 @@ Gate::Gate(const Books& books, Instant now) : books_(books), now_(now) {
     live.steady_since = std::min(live.steady_since, cell.grew);
     ++busy_;
   }
+  const auto is_guessed = [&](const Cell& cell) { return cell.busy() && books.handlers.at(cell.handler).is_unknown(); };
+  for (const Cell& cell : books.cells()) committed_ += is_guessed(cell) ? Bytes{} : commitment(cell);
+  if (const auto& capacity = books.capacity) {
+    guess_ = std::min({std::max(scaled(*capacity - committed_, guessed_share), smallest_guess),
+                       scaled(*capacity, guessed_share), books.worker_memory.value_or(largest_guess), largest_guess});
+  }
   for (const Cell& cell : books.cells()) {
-    committed_ += commitment(cell);
+    if (is_guessed(cell)) committed_ += commitment(cell);
     used_ += cell.used;
     if (cell.at_rest(now)) at_rest_ += cell.used;
     if (cell.busy() && (cell.alone || must_run_alone(cell.handler))) runs_alone_ = &cell;
@@ -40,12 +48,9 @@ Bytes Gate::expected(std::size_t handler) const {
   const Bytes seen = std::max(book.known_peak(), live.steady_peak);
   // A job that is well past all that was seen, and still growing, is not about to stop.
   Bytes peak = std::max(seen, scaled(live.rising_peak, live.rising_peak > scaled(seen, 1.25) ? 1.5 : 1));
-  // Jobs that were cut short leave a peak, but only one that has ended by itself makes it a measurement.
-  if (books_.capacity && book.declared == Bytes{} && (book.profile.jobs == 0 || !book.profile.peak())) {
+  if (book.is_unknown()) {
     const double halvings = in_seconds(elapsed(live.steady_since, now_)) / in_seconds(guess_half_life) - 1;
-    const Bytes guess = std::min(
-        {scaled(*books_.capacity, guessed_share), largest_guess, books_.worker_memory.value_or(largest_guess)});
-    peak = std::max(peak, scaled(guess, std::exp2(-std::max(halvings, 0.0))));
+    peak = std::max(peak, scaled(guess_, std::exp2(-std::max(halvings, 0.0))));
   }
   return std::max(book.declared, std::min(peak, book.limit.value_or(peak)));
 }

@@ -60,6 +60,7 @@ class Gate {
   const Books& books_;
   Instant now_;
   std::map<std::size_t, Live> live_;  ///< by handler, over its processes that have jobs
+  Bytes guess_;                       ///< for a job of an unknown handler
   Bytes committed_;
   Bytes used_;
   Bytes at_rest_;

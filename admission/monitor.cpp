@@ -8,16 +8,12 @@
 
 #include <fmt/core.h>
 
-#include "admission/shed.hpp"
 #include "probe/process_memory.hpp"
 #include "process/tree.hpp"
 
 namespace queue {
 namespace {
 
-// Pressure is high when every task stalls on memory for this share of each of so many seconds.
-constexpr double high_stall_share = 0.3;
-constexpr int seconds_of_pressure = 3;
 constexpr Duration pressure_rest = 30s;
 // About as fast as jobs can fill memory.
 constexpr Bytes fastest_growth_a_second = 8_GiB;
@@ -54,6 +50,21 @@ std::vector<Measured> measure_handlers(const Ledger& ledger, const std::map<int,
     each.memory = is_dying ? ProcessMemory{each.cell.used} : memory_of(each.pids);
   }
   return all;
+}
+
+/// What jobs that have ended left running outside their process groups.
+Bytes measure_strays(const Ledger& ledger, const std::map<int, int>& workers) {
+  std::map<int, std::vector<int>> children;
+  for (const auto& [number, pid] : workers) children[number] = children_of(pid);
+  std::vector<Cell> cells;
+  {
+    const auto books = ledger.open();
+    cells.assign(books->cells().begin(), books->cells().end());
+  }
+  for (const Cell& cell : cells) std::erase_if(children[cell.worker], [&](int pid) { return belongs_to(cell, pid); });
+  Bytes held;
+  for (auto& [number, strays] : children) held += memory_of(with_descendants(std::move(strays))).held;
+  return held;
 }
 
 /// Watching takes at most about a fifth of a CPU.
@@ -118,22 +129,9 @@ void Monitor::measure_own(const std::map<int, int>& workers, Instant now) {
   const Bytes supervisor = memory_of({::getpid()}).held;
   reading_.worker_size =
       std::max(supervisor + worker_overhead, all_workers / std::max<std::int64_t>(1, std::ssize(workers)));
-  own_ = supervisor + all_workers;
+  own_ = supervisor + all_workers + measure_strays(ledger_, workers);
   own_workers_ = workers.size();
   own_measured_ = now;
-}
-
-bool Monitor::is_under_pressure(Instant now) {
-  if (now - stall_read_ < 1s) return false;
-  const auto stall = probe_.memory_stall();
-  const bool high =
-      stall && stall_ && in_seconds(*stall - *stall_) > high_stall_share * in_seconds(elapsed(stall_read_, now));
-  stall_ = stall;
-  stall_read_ = now;
-  seconds_stalled_ = high ? seconds_stalled_ + 1 : 0;
-  if (seconds_stalled_ < seconds_of_pressure) return false;
-  seconds_stalled_ = 0;
-  return true;
 }
 
 void Monitor::set_capacity(Books& books, std::optional<Bytes> capacity, Instant now) {
@@ -174,11 +172,12 @@ const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, 
   // A limit that has been lowered will not go on falling.
   if (limit != reading_.limit) reading_.available.reset();
   const Duration since = elapsed(std::exchange(read_at_, now), now);
-  Strain strain{.available = available,
-                .limit = limit.value_or(Bytes{}),
-                .fall = fall_to_come(reading_.available, available, since, shortest),
-                .headroom = memory.headroom,
-                .under_pressure = memory.aware && is_under_pressure(now)};
+  Strain strain{
+      .available = available,
+      .limit = limit.value_or(Bytes{}),
+      .fall = fall_to_come(reading_.available, available, since, shortest),
+      .headroom = memory.headroom,
+      .under_pressure = memory.aware && pressure_.is_due(now) && pressure_.is_high(probe_.memory_stall(), now)};
   reading_.limit = limit;
   reading_.available = available;
 

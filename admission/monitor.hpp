@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "admission/ledger.hpp"
+#include "admission/shed.hpp"
 #include "config/config.hpp"
 #include "probe/probe.hpp"
 
@@ -30,7 +31,6 @@ class Monitor {
 
  private:
   void measure_own(const std::map<int, int>& workers, Instant now);
-  [[nodiscard]] bool is_under_pressure(Instant now);
   void set_capacity(Books& books, std::optional<Bytes> capacity, Instant now);
   void rest_after_pressure(Books& books, bool under_pressure, Instant now);
 
@@ -39,12 +39,10 @@ class Monitor {
   Reading reading_;
   Instant read_at_;
   Instant capacity_was_best_;
-  Bytes own_;  ///< the supervisor and its workers, without handlers
+  Bytes own_;  ///< the supervisor's process tree, without handlers
   std::size_t own_workers_ = 0;
   Instant own_measured_;
-  std::optional<Duration> stall_;
-  Instant stall_read_;
-  int seconds_stalled_ = 0;
+  PressureWatch pressure_;
   Instant pressed_until_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "admission/gate.hpp"
 
@@ -114,6 +115,16 @@ bool is_off_the_map(const Books& books) {
 }
 
 }  // namespace
+
+bool PressureWatch::is_high(std::optional<Duration> stalled, Instant now) {
+  constexpr double high_share = 0.3;
+  constexpr int readings_in_a_row = 3;
+  const auto before = std::exchange(stalled_, stalled);
+  const Duration span = elapsed(std::exchange(read_at_, now), now);
+  const bool high = stalled && before && in_seconds(*stalled - *before) > high_share * in_seconds(span);
+  high_readings_ = high ? high_readings_ + 1 : 0;
+  return high && high_readings_ % readings_in_a_row == 0;
+}
 
 std::vector<Kill> decide_kills(const Books& books, const Strain& strain, Instant now) {
   Shedding shedding(books);

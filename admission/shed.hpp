@@ -17,6 +17,20 @@ struct Strain {
   bool under_pressure = false;  ///< tasks have been stalling on memory for some time
 };
 
+/// Tells lasting memory pressure from the kernel's running total of stalled time.
+class PressureWatch {
+ public:
+  /// Whether it is time for another reading.
+  [[nodiscard]] bool is_due(Instant now) const { return now - read_at_ >= 1s; }
+  /// True once for each spell of pressure that is long enough.
+  [[nodiscard]] bool is_high(std::optional<Duration> stalled, Instant now);
+
+ private:
+  std::optional<Duration> stalled_;
+  Instant read_at_;
+  int high_readings_ = 0;
+};
+
 struct Kill {
   std::size_t cell = 0;
   Verdict verdict = Verdict::none;

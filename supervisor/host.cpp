@@ -100,10 +100,9 @@ Hold Host::hold_of(std::size_t place, Admission admission, const Books& books, c
   if (!gate.room() || gate.expected(place) <= *gate.room()) {
     return {"memory", books.most_busy ? "the host has been stalling on memory" : "a job must run alone here"};
   }
-  const bool is_guess = book.profile.jobs == 0 && book.declared == Bytes{};
   return {"memory", fmt::format("it is {} to need {} of memory, and {} is left beside the running jobs",
-                                is_guess ? "not measured yet, so taken" : "expected", size(gate.expected(place)),
-                                size(gate.room()))};
+                                book.is_unknown() ? "not measured yet, so taken" : "expected",
+                                size(gate.expected(place)), size(gate.room()))};
 }
 
 std::vector<std::string> Host::out_of_reach() const {

@@ -67,7 +67,9 @@ Growth Pool::grow(GrowthSnapshot snapshot) {
   if (growth.add > 0) {
     const bool for_backlog = snapshot.workers + growth.add > bounds_.min;
     log::info("pool grows", {{"workers", workers_.size()}, {"reason", for_backlog ? "backlog" : "min"}});
-  } else if (held_by_memory_ && !was_held) {
+  } else if (held_by_memory_ && !was_held && Clock::now() >= hold_is_news_at_) {
+    // A pool that is full of jobs is let go and held again as each of them ends.
+    hold_is_news_at_ = Clock::now() + 30s;
     log::info("pool holds", {{"workers", workers_.size()}, {"reason", "memory"}});
   }
   if (growth.add > 0 || held_by_memory_ != was_held) changed();

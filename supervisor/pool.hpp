@@ -85,6 +85,7 @@ class Pool {
   int last_number_ = 0;
   bool draining_ = false;
   bool held_by_memory_ = false;
+  Instant hold_is_news_at_;
 
   std::uint64_t answered_ = 0;  ///< the latest news that is known to have left nothing to claim
   std::uint64_t activity_ = 0;

@@ -188,6 +188,21 @@ time.sleep(60)
     assert "past its memory_limit of 70MiB" in site.wait_state(site.push(), "dead")["error"]
 
 
+def test_a_daemon_that_a_job_leaves_behind_counts_towards_the_pools_limit(site):
+    daemon = """
+if os.fork() == 0:
+    os.setsid()
+    held = b'x' * (100 << 20)
+    open('daemon', 'w')
+    time.sleep(60)
+while not os.path.exists('daemon'): time.sleep(0.01)
+"""
+    configure(site, 300, job=program(site, "leaves", daemon))
+    supervisor = site.work("--workers", 1)
+    site.wait_state(site.push(), "succeeded")
+    wait_until(lambda: site.pool(supervisor), lambda pool: pool["memory_available_bytes"] < 200 * MIB)
+
+
 def test_pages_shared_with_children_count_once(site):
     sharing = """
 held = b'x' * (60 << 20)
