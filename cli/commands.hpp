@@ -21,5 +21,6 @@ namespace queue {
 [[nodiscard]] Command probe_command();
 [[nodiscard]] Command sizing_command();
 [[nodiscard]] Command sizing_calc_command();
+[[nodiscard]] Command doctor_command();
 
 }  // namespace queue

@@ -19,7 +19,7 @@ std::vector<Command> all_commands() {
   return {
       init_command(),   check_command(), work_command(),   push_command(),        status_command(), job_command(),
       jobs_command(),   why_command(),   retry_command(),  cancel_command(),      purge_command(),  pause_command(),
-      resume_command(), probe_command(), sizing_command(), sizing_calc_command(),
+      resume_command(), probe_command(), sizing_command(), sizing_calc_command(), doctor_command(),
   };
 }
 

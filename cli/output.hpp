@@ -38,7 +38,4 @@ enum class Tone : std::uint8_t { plain, heading, faint, good, warning, bad };
 /// Colours the text if stdout is a terminal that wants colour.
 [[nodiscard]] std::string painted(Tone tone, std::string_view text);
 
-/// "1 job", "2 jobs".
-[[nodiscard]] std::string counted(std::int64_t count, std::string_view noun);
-
 }  // namespace queue

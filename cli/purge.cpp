@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/session.hpp"
+#include "core/text.hpp"
 #include "store/jobs.hpp"
 
 namespace queue {

@@ -1,7 +1,6 @@
 #include "cli/commands.hpp"
 #include "cli/job_cells.hpp"
 #include "cli/session.hpp"
-#include "core/json_writer.hpp"
 #include "core/text.hpp"
 #include "store/explain.hpp"
 
@@ -11,9 +10,7 @@ namespace {
 ExitStatus run_why(const Arguments& arguments) {
   StoreSession session(arguments);
   const auto why = explain(session.client.call("queue_why", {*arguments.text("ID")}));
-  JsonObject json;
-  json.add("id", why.id).add("state", why.state).add("reason", why.reason).add("subject", why.subject);
-  print(arguments.json() ? json.add("message", why.message).line() : printable(why.message) + '\n');
+  print(arguments.json() ? to_json(why).line() : printable(why.message) + '\n');
   return ExitStatus::done;
 }
 

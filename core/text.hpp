@@ -1,6 +1,7 @@
 // Users' bytes as text.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,5 +30,8 @@ namespace queue {
 
 /// The parts between separators, empty ones included.
 [[nodiscard]] std::vector<std::string_view> split(std::string_view text, char separator);
+
+/// "1 job", "2 jobs".
+[[nodiscard]] std::string counted(std::int64_t count, std::string_view noun);
 
 }  // namespace queue

@@ -22,8 +22,8 @@ std::string random_client_name() {
 
 }  // namespace
 
-Client::Client(const RedisConfig& redis)
-    : link_(loop_, redis), name_(random_client_name()), patience_(patience_in_an_outage) {}
+Client::Client(const RedisConfig& redis, LinkOptions options)
+    : link_(loop_, redis, options), name_(random_client_name()), patience_(patience_in_an_outage) {}
 
 Parts Client::call(std::string_view function, const Parts& arguments) {
   return repeat(&Link::call, function, arguments);

@@ -18,7 +18,7 @@ using Parts = std::vector<std::string>;
 /// A fault is thrown as StoreError.
 class Client {
  public:
-  explicit Client(const RedisConfig& redis);
+  explicit Client(const RedisConfig& redis, LinkOptions options = {});
 
   /// For a function that is safe to repeat as it is.
   Parts call(std::string_view function, const Parts& arguments = {});

@@ -1,0 +1,89 @@
+// What /api/ answers with, as far as the pages use it.
+
+declare const uPlot: typeof import('./uplot/uPlot');
+
+type Sample = { time_ms: number } & Partial<Record<string, number>>;
+
+interface Supervisor {
+  host: string;
+  pid: number;
+  min_workers: number;
+  max_workers: number;
+  constraint: string;
+  draining: boolean;
+  queues: string[] | null;
+  memory_limit_bytes: number | null;
+  memory_available_bytes: number | null;
+  workers: { running: number }[];
+  holds: Record<string, { message: string }>;
+}
+
+interface Pool extends Supervisor {
+  namespace: string;
+  samples: Sample[];
+}
+
+interface Why {
+  id: string;
+  state: string;
+  reason: string | null;
+  message: string;
+}
+
+interface Account {
+  waiting: number;
+  running: number;
+  paused: boolean;
+}
+
+interface Budget {
+  scope: string;
+  name: string;
+  setting: string;
+  used: number;
+  limit: number;
+  window_ms: number | null;
+  fullest: string;
+}
+
+interface Fleet {
+  jobs: Record<string, number>;
+  queues: Record<string, Account & { claimable: number; delayed: number; oldest_waited_ms: number | null }>;
+  handlers: Record<string, Account & { profile: { duration_s: number | null; peak_bytes: number | null } }>;
+  supervisors: Supervisor[];
+  supervisors_disagree: boolean;
+  budgets: Budget[];
+  holdups: { queue: string; handler: string; jobs: number; is_estimate: boolean; waited_ms: number; oldest: Why }[];
+}
+
+interface Job {
+  id: string;
+  handler: string;
+  queue: string;
+  state: string;
+  attempts: number;
+  interruptions: number;
+  error: string | null;
+  group: string | null;
+  priority: number;
+  limit: number | null;
+  cost: number | null;
+  tokens: number | null;
+  unique: string | null;
+  pushed_at_ms: number;
+}
+
+interface ShownBytes {
+  text: string;
+  bytes: number;
+  is_cut: boolean;
+}
+
+interface JobDetails extends Job {
+  payload: ShownBytes;
+  result: ShownBytes | null;
+  why: Why;
+}
+
+/** What goes above the charts and below them. A page that `isFinal` cannot change, and is not refreshed. */
+type Page = (key: string, pool: Pool) => Promise<{ title: string; above: Content[]; below?: Content[]; isFinal?: boolean }>;

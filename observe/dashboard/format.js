@@ -1,0 +1,45 @@
+// Numbers, spans and states as people read them.
+
+const SHORT_NUMBER = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
+
+/** @param {number} count */
+const formatCount = count => count.toLocaleString('en');
+
+/** @param {number} value */
+const formatShort = value => SHORT_NUMBER.format(value);
+
+/**
+ * @param {number} value
+ * @param {[number, string][]} units the largest first
+ */
+function inUnits(value, units) {
+  const [size, name] = units.find(([least]) => value >= least) ?? units[units.length - 1];
+  return value === 0 ? '0' : `${Number((value / size).toPrecision(3))} ${name}`;
+}
+
+/** @param {number} seconds */
+const formatSeconds = seconds =>
+  inUnits(seconds, [[86400, 'd'], [3600, 'h'], [60, 'min'], [1, 's'], [1e-3, 'ms'], [1e-6, 'µs']]);
+
+/** @param {number} bytes */
+const formatBytes = bytes => inUnits(bytes, [[2 ** 40, 'TiB'], [2 ** 30, 'GiB'], [2 ** 20, 'MiB'], [1024, 'KiB'], [1, 'B']]);
+
+/** @param {number} milliseconds since 1970 */
+const formatTime = milliseconds =>
+  new Date(milliseconds).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+
+/** @type {Record<string, string>} */
+const TONES = {
+  succeeded: 'good', ready: 'good', running: 'busy', backlog: 'busy',
+  delayed: 'quiet', cancelled: 'quiet', paused: 'quiet', min: 'quiet',
+  dead: 'bad', failed: 'bad', no_worker: 'bad', cost_exceeds_budget: 'bad',
+};
+
+/** @param {string} word a state, a reason or a constraint */
+const statePill = word => pill(TONES[word] ?? 'warn', word.replace(/_/g, ' '));
+
+/** @param {string} sentence from the server, which puts commands in backticks */
+const withCode = sentence => tag('span', ...sentence.split(/`(queue [^`]*)`/).map((part, i) => (i % 2 ? tag('code', part) : part)));
+
+/** @param {string} id */
+const jobLink = id => link(`#/job/${encodeURIComponent(id)}`, tag('code', id));

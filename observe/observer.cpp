@@ -1,0 +1,69 @@
+#include "observe/observer.hpp"
+
+#include <cstdlib>
+
+#include "core/log.hpp"
+#include "core/text.hpp"
+#include "observe/dashboard.hpp"
+#include "observe/http_server.hpp"
+#include "observe/metrics.hpp"
+
+namespace queue {
+
+class Observer::Routes {
+ public:
+  Routes(EventLoop& loop, const PoolView& pool, const ListenAddress& address)
+      : pool_(pool),
+        reader_(loop, pool.config->redis),
+        fleet_(loop, reader_),
+        dashboard_(loop, pool, reader_, fleet_),
+        server_(loop, address, std::bind_front(&Routes::answer, this)) {
+    const char* token = std::getenv("QUEUE_HTTP_TOKEN");
+    // A token that was read from a file often ends with a newline, which no header can carry.
+    rules_ = {server_.is_loopback(), address.host, std::string(trimmed(token != nullptr ? token : ""))};
+    log::info("listening", {{"url", "http://" + server_.address()}});
+    if (!rules_.is_loopback && rules_.token.empty())
+      log::warn("the dashboard is off", {{"reason", "the address is not loopback, and QUEUE_HTTP_TOKEN is not set"}});
+  }
+
+  [[nodiscard]] Dashboard& dashboard() { return dashboard_; }
+
+ private:
+  void answer(const HttpRequest& request, Respond respond) {
+    const bool is_open = request.path == "/metrics" || request.path == "/healthz" || request.path == "/readyz";
+    if (const auto refusal = refusal_of(request, !is_open, rules_)) return respond(*refusal);
+    if (!is_open) return dashboard_.answer(request, std::move(respond));
+    // This runs on the supervisor's loop, so any answer shows that the loop is alive.
+    if (request.path == "/healthz") return respond({HttpStatus::ok, "ok\n"});
+    if (request.path == "/readyz") return respond(readiness());
+    fleet_.get(pool_.config, [this, respond = std::move(respond)](const FleetCache::Seen& seen) {
+      respond({HttpStatus::ok, metrics_.text(pool_, seen.view.get()), "text/plain; version=0.0.4; charset=utf-8"});
+    });
+  }
+
+  [[nodiscard]] HttpResponse readiness() const {
+    if (pool_.report().draining) return {HttpStatus::unavailable, "shutting down\n"};
+    if (!pool_.store_answers()) return {HttpStatus::unavailable, "the store does not answer\n"};
+    return {HttpStatus::ok, "ready\n"};
+  }
+
+  const PoolView& pool_;
+  Reader reader_;
+  FleetCache fleet_;
+  Dashboard dashboard_;
+  Metrics metrics_;
+  AccessRules rules_;
+  HttpServer server_;
+};
+
+Observer::Observer(EventLoop& loop, PoolView pool, const std::optional<ListenAddress>& address)
+    : pool_(std::move(pool)), routes_(address ? std::make_unique<Routes>(loop, pool_, *address) : nullptr) {}
+
+Observer::~Observer() = default;
+
+void Observer::hear_beat(const JsonView& answer) {
+  if (!routes_) return;
+  routes_->dashboard().note({answer["waiting"].integer(), answer["delayed"].integer(), answer["running"].integer()});
+}
+
+}  // namespace queue

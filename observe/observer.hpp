@@ -1,0 +1,34 @@
+// All that a supervisor does so as to be seen: its handlers' pace for the heartbeat and, with --listen, HTTP.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/json_reader.hpp"
+#include "observe/access.hpp"
+#include "observe/pace_meter.hpp"
+#include "process/event_loop.hpp"
+
+namespace queue {
+
+class Observer {
+ public:
+  /// Throws InputError if it cannot listen there.
+  Observer(EventLoop& loop, PoolView pool, const std::optional<ListenAddress>& address);
+  ~Observer();
+  Observer(const Observer&) = delete;
+  Observer& operator=(const Observer&) = delete;
+
+  [[nodiscard]] ByName<Pace> paces() { return meter_.read(pool_, Clock::now()); }
+  /// With the answer of queue_beat.
+  void hear_beat(const JsonView& answer);
+
+ private:
+  class Routes;
+
+  PoolView pool_;
+  PaceMeter meter_;
+  std::unique_ptr<Routes> routes_;
+};
+
+}  // namespace queue

@@ -1,0 +1,20 @@
+// What a supervisor lets its observer see.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "core/counters.hpp"
+#include "store/report.hpp"
+
+namespace queue {
+
+struct PoolView {
+  const Counters& counters;
+  const ByName<std::size_t>& places;  ///< of each handler in the counters
+  const std::shared_ptr<const Config>& config;
+  std::function<SupervisorReport()> report;
+  std::function<bool()> store_answers;
+};
+
+}  // namespace queue
