@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lint everything, or some of `format`, `lua`, `shell`, `python` and `tidy`
+# Lint everything, or some of `format`, `lua`, `shell`, `python`, `php`, `ruby` and `tidy`
 source scripts/common.bash
 
 # sources GLOB...: the project's files with such names.
@@ -36,6 +36,10 @@ lint_python() {
   python -m mypy "${files[@]}"
 }
 
+lint_php() { sources '*.php' | xargs phpcs --standard=PSR12; }
+
+lint_ruby() { sources '*.rb' | xargs rubocop --cache false --format emacs; }
+
 # Each folder is one file, so that its headers are read once. The largest go first, to keep every core busy.
 lint_tidy() {
   configure_lint
@@ -49,11 +53,12 @@ lint_tidy() {
   } | xargs -L 1 -P "$(nproc)" clang-tidy --quiet 2> >(grep -v ' generated\.$' >&2)
 }
 
-(($#)) || set -- format lua shell python tidy
+(($#)) || set -- format lua shell python php ruby tidy
 for part; do
   declare -F "lint_$part" >/dev/null || { echo "./dev lint has no part \"$part\"" >&2 && exit 2; }
 done
-need "${build_packages[@]}" catch2 librapidcheck-dev clang-format clang-tidy flake8 lua-check mypy shellcheck
+need "${build_packages[@]}" catch2 librapidcheck-dev clang-format clang-tidy flake8 lua-check mypy \
+  php-codesniffer rubocop shellcheck
 for part; do
   step "Linting: $part"
   "lint_$part"
