@@ -63,10 +63,4 @@ Config selected_config_with_store(const Arguments& arguments) {
   return config;
 }
 
-void export_selection(const Config& config) {
-  if (!config.path.empty()) ::setenv("QUEUE_CONFIG", config.path.c_str(), 1);
-  if (!config.redis.url.empty()) ::setenv("QUEUE_REDIS_URL", config.redis.url.c_str(), 1);
-  ::setenv("QUEUE_NAMESPACE", config.redis.name_space.c_str(), 1);
-}
-
 }  // namespace queue

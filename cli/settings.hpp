@@ -13,8 +13,4 @@ namespace queue {
 /// The same for a command that needs a store: throws InputError if there is neither a file nor a URL.
 [[nodiscard]] Config selected_config_with_store(const Arguments& arguments);
 
-/// Sets $QUEUE_CONFIG, $QUEUE_NAMESPACE and, unless the store is private, $QUEUE_REDIS_URL in this process, so that
-/// `queue` in any descendant reaches the same store.
-void export_selection(const Config& config);
-
 }  // namespace queue

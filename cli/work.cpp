@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdlib>
 
 #include <fmt/core.h>
 
@@ -89,7 +90,8 @@ ExitStatus run_work(const Arguments& arguments) {
     throw InputError(
         "there is no config, and only a config can name handlers\nRun `queue init`, or give --config FILE.");
   }
-  export_selection(config);
+  // For handlers, and so that a reload never falls back on another file.
+  ::setenv("QUEUE_CONFIG", config.path.c_str(), 1);
 
   log::start(options.log_level, options.log_format);
   ExitStatus status = ExitStatus::done;

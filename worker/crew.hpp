@@ -39,6 +39,8 @@ class Crew {
   void stop_all(Stop why, Duration grace);
   /// Ends the processes that have a job which holds a limit.
   void stop_limited(Duration grace);
+  /// From now on a handler that dies of TERM is taken to have been sent it along with the worker.
+  void expect_shutdown() { site_.shutting_down = true; }
   void retire_all();
   [[nodiscard]] bool is_empty() const { return exec_.empty() && warm_.empty(); }
 

@@ -13,6 +13,7 @@ struct ProcessEnd {
   Exit exit;
   Cell cell;  ///< as it was last
   std::string log_tail;
+  bool by_shutdown = false;  ///< of a TERM that went to every process of the service
 };
 
 /// The exit and the end of what the process wrote.

@@ -67,6 +67,7 @@ void ExecRunner::ended(const ProcessEnd& end) {
   gone_ = true;
   timeout_.cancel();
   output_->drain();
+  if (end.by_shutdown) stopped_ = Stop::shutdown;
   const Duration took = elapsed(started_, Clock::now());
   // A verdict can reach a process that has just finished by itself.
   const auto verdict = end.exit.signal != 0 ? outcome_of_verdict(end) : std::nullopt;

@@ -13,6 +13,11 @@ namespace {
 
 constexpr std::size_t longest_log_line = 2048;
 constexpr std::size_t tail_bytes = 2048;
+/// Slurm, and systemd by default, send TERM to every process, and the worker's own may come a moment after a handler's.
+constexpr Duration term_spread = 100ms;
+
+/// Shells and several runtimes tell of a signal by their status.
+bool is_by_term(const Exit& exit) { return exit.signal == SIGTERM || exit.status == 128 + SIGTERM; }
 
 }  // namespace
 
@@ -71,6 +76,8 @@ void HandlerProcess::exited(const Exit& exit) {
   timer_.cancel();
   if (cell_.verdict != Verdict::none) kill_at_ = Clock::now();
   if (!kill_at_) ::kill(-pid_, SIGKILL);
+  if (!kill_at_ && is_by_term(exit) && !site_.shutting_down)
+    return timer_.after(term_spread, [this] { await_family(); });
   await_family();
 }
 
@@ -82,6 +89,7 @@ void HandlerProcess::await_family() {
   log_->drain();
   lines_.finish();
   ProcessEnd end{.exit = exit_.value_or(Exit{}), .log_tail = std::move(tail_)};
+  end.by_shutdown = site_.shutting_down && !kill_at_ && is_by_term(end.exit);
   {
     const auto books = site_.ledger.open();
     end.cell = cell_;

@@ -30,6 +30,7 @@ struct Site {
   int worker = 0;
   std::string lineage;
   PoolConfig pool;
+  bool shutting_down = false;
   /// A job's attempt is over, and no process works on it any more.
   std::function<void(const Job&, const Handler&, Outcome, Duration took)> on_outcome;
   /// A runner may have room, or be gone.

@@ -218,6 +218,7 @@ bool WarmRunner::left_between_jobs() const {
 Outcome WarmRunner::outcome_for(const Flight& flight, const ProcessEnd& end, bool between_jobs) const {
   if (flight.stopped) return outcome_of_stop(*flight.stopped, handler_->config, end);
   if (between_jobs) return {OutcomeKind::unstarted, "its process ended before reading it"};
+  if (end.by_shutdown) return outcome_of_stop(Stop::shutdown, handler_->config, end);
   if (ended_on_purpose_) return {OutcomeKind::interrupted, "its process was ended for another job's sake"};
   Outcome outcome = outcome_of_verdict(end).value_or(
       Outcome{OutcomeKind::failed, fmt::format("the handler {}", fault_.empty() ? describe_end(end) : fault_)});

@@ -198,6 +198,7 @@ class Worker {
   void advance() {
     if (!courier_) return;
     const Instant now = Clock::now();
+    if (draining_) crew_.expect_shutdown();
     start_backlog(now);
     crew_.flush(!backlog_.empty());
     if (!lease_.pending()) guard_lease();
