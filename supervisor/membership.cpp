@@ -65,11 +65,20 @@ void Membership::next_call() {
   if (must_join_) return join();
   if (must_beat_) return beat();
   if (release_) return release_from("", *release_);
-  if (dead_.empty()) return;
+  if (dead_.empty()) return end_outage();
   call("queue_leave", {dead_.back(), "died"}, [this](const auto&) {
     dead_.pop_back();
     listener_.on_news();
   });
+}
+
+/// Only once every call has got through: a store that takes some and refuses others must not flood the log.
+void Membership::end_outage() {
+  failures_ = 0;
+  if (const auto since = std::exchange(out_since_, std::nullopt)) {
+    log::info("the store answers",
+              {{"store", link_.describe()}, {"after", format_duration(elapsed(*since, Clock::now()))}});
+  }
 }
 
 void Membership::call(std::string_view function, const std::vector<std::string>& arguments, OnParts on_parts) {
@@ -78,11 +87,6 @@ void Membership::call(std::string_view function, const std::vector<std::string>&
     if (leaving_) return;
     calling_ = false;
     if (reply.error) return fail(*reply.error);
-    if (const auto since = std::exchange(out_since_, std::nullopt)) {
-      log::info("the store answers",
-                {{"store", link_.describe()}, {"after", format_duration(elapsed(*since, Clock::now()))}});
-    }
-    failures_ = 0;
     on_parts(reply.parts);
     next_call();
   });
@@ -90,13 +94,15 @@ void Membership::call(std::string_view function, const std::vector<std::string>&
 
 void Membership::fail(const StoreError& error) {
   const Instant now = Clock::now();
-  const bool is_first = !out_since_;
+  const bool is_news = std::exchange(last_fault_, error.fault()) != error.fault() || !out_since_;
   out_since_ = out_since_.value_or(now);
   // The store may come back without what it was told, so it is told everything again.
   must_join_ = was_disturbed_ = true;
   pause_.after(std::min(reconnect_pause(++failures_), beat_), [this] { next_call(); });
   listener_.on_fault(error, elapsed(*out_since_, now));
-  if (is_first && !leaving_) log::warn("the store does not answer; trying again", {{"error", error.what()}});
+  if (!is_news || leaving_) return;
+  const bool is_silent = error.fault() == StoreFault::unreachable;
+  log::warn(is_silent ? "the store does not answer; trying again" : "the store refuses", {{"error", error.what()}});
 }
 
 void Membership::join() {
@@ -104,6 +110,7 @@ void Membership::join() {
   JsonObject member;
   member.add("digest", policy_->digest).add("without", JsonArray::of(terms_.without)).add("identity", own_identity());
   member.add("lease", whole_ms(lease_)).add("beat", whole_ms(beat_)).add("draining", terms_.draining);
+  member.add("number", ++joins_);
   if (!terms_.queues.empty()) member.add("queues", JsonArray::of(terms_.queues));
   call("queue_join", {id_, member.text()}, [this, sent = Clock::now(), policy = policy_](const auto& parts) {
     if (parts.at(0) == "missing" || parts.at(0) == "again") {
@@ -115,12 +122,8 @@ void Membership::join() {
       log::warn("the store had ended this supervisor's lease, or lost it; joined again");
       was_disturbed_ = true;
     }
-    if (!std::exchange(ever_joined_, true)) {
-      link_.subscribe("hints", std::bind_front(&Membership::hear_hint, this), [this] {
-        beat_within(0s);
-        listener_.on_news();
-      });
-    }
+    if (!std::exchange(ever_joined_, true))
+      link_.subscribe("hints", std::bind_front(&Membership::hear_hint, this), [this] { listening(); });
     must_beat_ = true;
     for (std::size_t i = 2; i + 1 < parts.size(); i += 2) neighbours_.add(parts[i], parts[i + 1]);
     calling_ = true;  // what the listener asks for waits until this reply has been dealt with
@@ -133,6 +136,13 @@ void Membership::join() {
     }
     calling_ = false;
   });
+}
+
+void Membership::listening() {
+  // A quick restart or failover may fail no call, and yet have undone writes. It always breaks the subscription.
+  if (std::exchange(has_listened_, true)) must_join_ = was_disturbed_ = true;
+  beat_within(0s);
+  listener_.on_news();
 }
 
 void Membership::put_policy(std::size_t piece) {
@@ -178,7 +188,8 @@ void Membership::beat() {
 }
 
 void Membership::look_at_neighbours() {
-  auto [dead, some_dying] = neighbours_.look();
+  const auto [dead, some_dying] = neighbours_.look();
+  some_dying_ = some_dying;
   // `next_call` takes them from the end.
   dead_.insert(dead_.begin(), dead.begin(), dead.end());
   neighbour_timer_.after(some_dying ? 20ms : 500ms, [this] {
@@ -206,7 +217,11 @@ void Membership::leave(Action on_done) {
   if (!ever_joined_) return on_done();
   // What the last jobs have added to the profiles.
   link_.call("queue_beat", beat_arguments(), [](const StoreReply&) {});
-  link_.call("queue_leave", {id_, "left"}, [on_done = std::move(on_done)](const StoreReply&) { on_done(); });
+  link_.call("queue_leave", {id_, "left"}, [this, on_done = std::move(on_done)](const StoreReply& reply) {
+    if (!reply.error || out_since_) return on_done();
+    // Only the connection may be at fault, and a lease that is left behind keeps its limits in force.
+    link_.call("queue_leave", {id_, "left"}, [on_done](const StoreReply&) { on_done(); });
+  });
 }
 
 }  // namespace queue

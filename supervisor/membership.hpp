@@ -47,7 +47,7 @@ class Membership {
   [[nodiscard]] bool store_answers() const { return ever_joined_ && !out_since_; }
   /// The store answers, and has been told all that it should know.
   [[nodiscard]] bool is_settled() const {
-    return ever_joined_ && !out_since_ && !must_join_ && !release_ && dead_.empty();
+    return ever_joined_ && !out_since_ && !must_join_ && !release_ && dead_.empty() && !some_dying_;
   }
 
   void publish(Policy policy);
@@ -62,7 +62,9 @@ class Membership {
   using OnParts = std::function<void(const std::vector<std::string>&)>;
   void next_call();
   void call(std::string_view function, const std::vector<std::string>& arguments, OnParts on_parts);
+  void end_outage();
   void join();
+  void listening();
   void put_policy(std::size_t piece);
   void release_from(const std::string& cursor, bool died);
   [[nodiscard]] std::vector<std::string> beat_arguments() const;
@@ -90,9 +92,13 @@ class Membership {
   bool must_beat_ = false;
   std::optional<bool> release_;  ///< and whether a worker died
   bool ever_joined_ = false;
+  bool has_listened_ = false;
   bool was_disturbed_ = false;
+  bool some_dying_ = false;
   bool leaving_ = false;
+  std::int64_t joins_ = 0;
   int failures_ = 0;
+  StoreFault last_fault_ = StoreFault::unreachable;
   std::optional<Instant> out_since_;
 };
 
