@@ -95,7 +95,7 @@ NewJob job_from_line(std::string_view line, const PushOptions& defaults) {
   NewJob job{.options = defaults};
   std::optional<std::string_view> payload;
   std::optional<std::string> text;
-  const auto members = json_members(line);
+  const auto members = json_members(line, max_line_keys);
   for (auto member = members.begin(); member != members.end(); ++member) {
     if (std::ranges::find(members.begin(), member, member->key, &JsonMember::key) != member) {
       throw InputError(fmt::format("the key {} is there twice", excerpt(member->key)));

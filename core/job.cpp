@@ -2,6 +2,7 @@
 
 #include <array>
 #include <charconv>
+#include <stdexcept>
 
 #include "core/json_reader.hpp"
 
@@ -16,6 +17,7 @@ Job job_from_entry(std::string entry, std::shared_ptr<const Batch> batch) {
   std::int64_t due_us = 0;
   std::from_chars(entry.data(), entry.data() + stamp_length, due_us, 16);
   const std::size_t newline = entry.find('\n', stamp_length);
+  if (newline == std::string::npos) throw std::runtime_error("the store gave a job without a payload");
   if (newline > stamp_length) {
     const auto extras = JsonView::parse(std::string_view(entry).substr(stamp_length, newline - stamp_length));
     const std::string solo = extras["solo"].text();

@@ -267,11 +267,12 @@ void append_compact_json(std::string& out, std::string_view json) {
   }
 }
 
-std::vector<JsonMember> json_members(std::string_view object) {
+std::vector<JsonMember> json_members(std::string_view object, std::size_t most) {
   std::vector<JsonMember> members;
   members.reserve(4);
   JsonScanner scanner(object);
   scanner.items('{', '}', "an object", [&] {
+    if (members.size() == most) throw InputError(fmt::format("it has more than {} keys", most));
     std::string key = unescaped(scanner.key());
     members.push_back({std::move(key), scanner.value()});
   });

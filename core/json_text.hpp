@@ -1,6 +1,7 @@
 // Users' JSON, handled as text so that every digit and the order of keys survive.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,8 +18,9 @@ struct JsonMember {
   std::string key;  ///< decoded
   std::string_view value;
 };
-/// The members of an object, in order. The depth limit applies to each value.
-[[nodiscard]] std::vector<JsonMember> json_members(std::string_view object);
+/// The members of an object, in order. The depth limit applies to each value. A member takes ten times the memory of
+/// its shortest text, so give `most` for an object that has no use for many.
+[[nodiscard]] std::vector<JsonMember> json_members(std::string_view object, std::size_t most = SIZE_MAX);
 [[nodiscard]] std::vector<std::string_view> json_elements(std::string_view array);
 
 /// The bytes that a JSON string stands for.

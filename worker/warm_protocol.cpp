@@ -108,7 +108,7 @@ void append_request(std::string& out, const Job& job, const HandlerConfig& handl
 WarmReply parse_reply(std::string_view line) {
   WarmReply reply;
   ReplyKeys keys;
-  for (const JsonMember& member : json_members(line)) read_member(member, keys, reply);
+  for (const JsonMember& member : json_members(line, max_line_keys)) read_member(member, keys, reply);
   if (reply.id.empty()) throw InputError(R"(it has no "id")");
   if (!keys.ok) throw InputError(R"(it has no "ok")");
 

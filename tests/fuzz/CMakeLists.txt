@@ -1,6 +1,4 @@
-# Each NAME.cpp here is the libFuzzer program NAME_fuzz. They need a build of their own:
-#   CXX=clang++ cmake -B build/fuzz -DQUEUE_FUZZ=ON && cmake --build build/fuzz --target fuzzers
-#   build/fuzz/bin/config_fuzz -dict=tests/fuzz/words.dict -max_total_time=60
+# Each NAME.cpp here is the libFuzzer program NAME_fuzz. `./dev fuzz` builds and runs them.
 if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   message(FATAL_ERROR "QUEUE_FUZZ needs libFuzzer: configure with CXX=clang++")
 endif()
@@ -11,12 +9,15 @@ foreach(library IN LISTS fuzzed)
   target_link_options(${library} INTERFACE -fsanitize=fuzzer-no-link,address,undefined)
 endforeach()
 
-add_custom_target(fuzzers)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name}_fuzz ${source})
   target_link_libraries(${name}_fuzz PRIVATE ${fuzzed})
   target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
-  add_dependencies(fuzzers ${name}_fuzz)
 endforeach()
+
+# Only the parsers of these folders: the rest is slow to compile.
+target_sources(warm_reply_fuzz PRIVATE ../../worker/warm_protocol.cpp)
+target_sources(redis_reply_fuzz PRIVATE ../../store/refusal.cpp ../../store/resp.cpp ../../store/server_facts.cpp)
+target_link_libraries(redis_reply_fuzz PRIVATE PkgConfig::hiredis)

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Fuzz the parsers: [SECONDS EACH [NAME...]], with the names of tests/fuzz/*.cpp
+source scripts/common.bash
+
+seconds=${1:-30}
+names=("${@:2}")
+((${#names[@]})) || mapfile -t names < <(basename --suffix .cpp tests/fuzz/*.cpp)
+need "${build_packages[@]}" clang libclang-rt-dev
+CXX=clang++ configure build/fuzz -DCMAKE_BUILD_TYPE=None -DQUEUE_FUZZ=ON
+compile build/fuzz "${names[@]/%/_fuzz}"
+for name in "${names[@]}"; do
+  step "Fuzzing $name for $seconds s"
+  mkdir -p "build/fuzz/corpus/$name"
+  "build/fuzz/bin/${name}_fuzz" -dict=tests/fuzz/words.dict -max_total_time="$seconds" -timeout=5 -rss_limit_mb=1024 \
+    -verbosity=0 -print_final_stats=1 -artifact_prefix="build/fuzz/$name-" "build/fuzz/corpus/$name"
+done
