@@ -22,7 +22,8 @@ def test_a_limit_and_a_budget_fill_and_hold_over_two_supervisors(site, mode):
         site.work("--workers", 3)
     site.push_many([{"payload": {"gate": "go", "tag": [1, 1]}, "group": "g"}] * 3)
     site.wait_runs(2)
-    site.push_many({"payload": {"gate": "go", "sleep": 0.02, "tag": [0, cost]}, "cost": cost} for cost in [5, 3, 1, 7] * 4)
+    site.push_many({"payload": {"gate": "go", "sleep": 0.02, "tag": [0, cost]}, "cost": cost}
+                   for cost in [5, 3, 1, 7] * 4)
     stays(lambda: len(site.runs()), 3)
     site.open_gate("go")
     site.wait_counts(succeeded=19)

@@ -67,8 +67,9 @@ def test_a_half_written_file_changes_nothing_even_if_it_is_valid(site):
     stays(lambda: len(site.runs()), 2)
 
 
-@pytest.mark.parametrize("links", [{"queue.toml": "{}/queue.toml"}, {"..data": "{}", "queue.toml": "..data/queue.toml"}],
-                         ids=["of the file", "of a folder, as for a ConfigMap"])
+@pytest.mark.parametrize("links", [
+    {"queue.toml": "{}/queue.toml"}, {"..data": "{}", "queue.toml": "..data/queue.toml"},
+], ids=["of the file", "of a folder, as for a ConfigMap"])
 def test_a_symlink_swap_is_seen(site, links):
     def deploy(count):
         site.configure(limit(count), file=f"v{count}/queue.toml")
