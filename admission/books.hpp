@@ -2,6 +2,7 @@
 // the same free memory do not all start at once, and the supervisor stays off the path of each job.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -31,6 +32,7 @@ struct Cell {
   Bytes used;
   Bytes peak;
   Bytes mapped;
+  Bytes settled;  ///< warm: what it held after its first job
   Verdict verdict = Verdict::none;
   Bytes bound;  ///< the limit behind the verdict
 
@@ -70,6 +72,7 @@ struct Books {
   std::optional<Bytes> recent_capacity;
   std::optional<Bytes> ceiling;
   std::optional<Bytes> worker_memory;
+  bool overdrawn = false;        ///< less than the headroom is free
   std::optional<int> most_busy;  ///< after shedding for memory pressure
   std::optional<Wanted> wanted;
   std::optional<Instant> stop_at;  ///< --max-time
@@ -85,6 +88,11 @@ struct Books {
 
   /// Whether the wanted job's handler has an idle warm process, whose worker may need no more room for it.
   [[nodiscard]] bool wanted_has_process() const;
+
+  /// Whether a warm process has grown into the headroom, and had better be replaced before a job is ended in it.
+  [[nodiscard]] bool has_outgrown_host(const Cell& cell) const {
+    return overdrawn && cell.settled > Bytes{} && cell.used > cell.settled + std::max(cell.settled / 4, 16_MiB);
+  }
 
   /// Nothing if all are taken.
   [[nodiscard]] Cell* open_cell(int worker, std::size_t handler, Instant now);

@@ -190,6 +190,7 @@ const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, 
     }
     strain.fall_outside = std::min(strain.fall, fall_to_come(books->capacity, capacity, since, shortest));
     set_capacity(*books, capacity, now);
+    books->overdrawn = available && *available < memory.headroom;
     const Bytes smallest_pool = reading_.worker_size * (1 + std::max(1, config.pool.min_workers.value_or(1)));
     books->ceiling = limit ? std::optional(*limit - memory.headroom - smallest_pool) : std::nullopt;
     doomed = condemn(*books, ledger_.counters(), decide_kills(*books, strain, now), measured);

@@ -40,10 +40,11 @@ Figure binding_limit(Figure limit, Figure host_total) {
   return limit && *limit <= host_total.value_or(beyond_any_host) ? limit : std::nullopt;
 }
 
-/// Files in either list can be reclaimed. tmpfs is in neither, so it counts as used.
-Figure room_under(std::int64_t limit, Figure usage, const std::string& stat, const std::string& prefix) {
+/// Files in either list can be reclaimed, and so can the kernel's cache of their names, which a walk over many files
+/// grows until the cgroup is full. tmpfs is in neither list, so it counts as used.
+Figure room_under(std::int64_t limit, Figure usage, Figure names, const std::string& stat, const std::string& prefix) {
   if (!usage) return std::nullopt;
-  std::int64_t held = *usage;
+  std::int64_t held = *usage - std::min(*usage, names.value_or(0));
   for (const char* list : {"active_file", "inactive_file"}) {
     auto cached = kernel_bytes(stat, prefix + list);
     if (!cached) cached = kernel_bytes(stat, list);
@@ -56,8 +57,15 @@ MemoryFigures v2_memory(const std::string& folder, Figure host_total) {
   Figure limit = binding_limit(number_in(folder, "memory.max"), host_total);
   lower_to(limit, binding_limit(number_in(folder, "memory.high"), host_total));
   if (!limit) return {};
-  return {limit,
-          room_under(*limit, number_in(folder, "memory.current"), read_kernel_file(folder + "/memory.stat"), "")};
+  const std::string stat = read_kernel_file(folder + "/memory.stat");
+  const Figure names = kernel_bytes(stat, "slab_reclaimable");
+  return {limit, room_under(*limit, number_in(folder, "memory.current"), names, stat, "")};
+}
+
+/// v1 has one figure for all kernel memory. Page tables, stacks and pipes are taken to fit in a generous allowance.
+std::int64_t v1_reclaimable_slab(const std::string& folder, std::int64_t limit) {
+  const std::int64_t allowance = (16_MiB).count + limit / 100;
+  return std::max<std::int64_t>(0, number_in(folder, "memory.kmem.usage_in_bytes").value_or(0) - allowance);
 }
 
 MemoryFigures v1_memory(const std::string& folder, Figure host_total, bool is_topmost) {
@@ -67,7 +75,8 @@ MemoryFigures v1_memory(const std::string& folder, Figure host_total, bool is_to
   // This is all that a container sees of the ancestors above its mount.
   lower_to(limit, binding_limit(kernel_bytes(stat, "hierarchical_memory_limit"), host_total));
   if (!limit) return {};
-  return {limit, room_under(*limit, number_in(folder, "memory.usage_in_bytes"), stat, "total_")};
+  const Figure usage = number_in(folder, "memory.usage_in_bytes");
+  return {limit, room_under(*limit, usage, v1_reclaimable_slab(folder, *limit), stat, "total_")};
 }
 
 std::optional<double> quota_of(const std::string& folder, CgroupVersion version) {

@@ -103,17 +103,19 @@ void WarmRunner::measure(Instant now) {
   {
     const auto books = site_.ledger.open();
     note_use(cell(), memory.held, memory.mapped, now);
+    if (cell().settled == Bytes{}) cell().settled = memory.held;
     HandlerBook& book = books->handlers.at(handler_->book);
     book.profile.memory.add(std::exchange(cell().peak, memory.held));
     book.profile_changed = true;
   }
-  if (const auto& most = site_.pool.worker_memory; most && memory.held > *most && !retiring_) {
-    retiring_ = true;
-    log::info("replacing a warm handler", {{"handler", handler_->config.name},
-                                           {"reason", "worker_memory"},
-                                           {"used", format_size(memory.held)},
-                                           {"worker_memory", format_size(*most)}});
+  if (const auto& most = site_.pool.worker_memory; most && memory.held > *most) {
+    replace("worker_memory", fmt::format("it holds {}, past {}", format_size(memory.held), format_size(*most)));
   }
+}
+
+void WarmRunner::replace(std::string_view reason, const std::string& detail) {
+  if (std::exchange(retiring_, true)) return;
+  log::info("replacing a warm handler", {{"handler", handler_->config.name}, {"reason", reason}, {"detail", detail}});
 }
 
 void WarmRunner::flush(bool more_coming) {
@@ -129,6 +131,9 @@ void WarmRunner::flush(bool more_coming) {
     cell().alone = cell().alone && count > 0;
     if (std::exchange(taken_at_flush_, taken_) != taken_) cell().started = now;
     retiring_ = retiring_ || cell().verdict != Verdict::none;
+    if (books->has_outgrown_host(cell())) {
+      replace("memory", fmt::format("it has grown to {}, and memory is short", format_size(cell().used)));
+    }
     if (times_are_due) {
       HandlerBook& book = books->handlers.at(handler_->book);
       const auto each = [&](Duration total) {

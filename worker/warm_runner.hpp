@@ -41,6 +41,7 @@ class WarmRunner : public Runner {
   void check_timeouts();
   void end_if_done();
   void measure(Instant now);
+  void replace(std::string_view reason, const std::string& detail);
   [[nodiscard]] bool left_between_jobs() const;
   [[nodiscard]] Outcome outcome_for(const Flight& flight, const ProcessEnd& end, bool between_jobs) const;
   void ended(const ProcessEnd& end);

@@ -236,6 +236,7 @@ kept = []
 for line in open(3):
     job = json.loads(line)
     kept.append(b'x' * (job['payload'] << 20))
+    time.sleep(0.02 if job['payload'] else 0)
     os.write(4, json.dumps({'id': job['id'], 'ok': True, 'result': os.getpid()}).encode() + b'\\n')
 """
 
@@ -295,6 +296,13 @@ def test_a_leaking_warm_process_is_replaced_between_jobs(site):
     site.drain("--workers", 1)
     pids = [served_by(site, id) for id in ids]
     assert [pids.count(pid) for pid in pids] == [2] * 6
+
+
+def test_a_leaking_warm_process_is_replaced_before_it_exhausts_the_pool(site):
+    configure(site, 120, job=leaking(site))
+    ids = push_copies(site, 70, 2)
+    assert "replacing a warm handler" in site.drain("--workers", 1).stderr
+    assert site.status()["jobs"]["succeeded"] == len(ids)
 
 
 def test_an_idle_warm_process_gives_way_within_worker_memory(site):

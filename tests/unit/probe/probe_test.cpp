@@ -52,6 +52,19 @@ TEST_CASE("Page cache is available, and tmpfs is not") {
   CHECK(host.memory() == "cgroup-v2: 724MiB of 1GiB");
 }
 
+TEST_CASE("The kernel's cache of file names is available") {
+  const FakeHost v2;
+  v2.set_v2("pod/app", 400_MiB, 400_MiB);
+  v2.set("pod/app/memory.stat", fmt::format("slab_reclaimable {}\n", (300_MiB).count));
+  CHECK(v2.memory() == "cgroup-v2: 300MiB of 400MiB");
+
+  const FakeHost v1("4:memory:/\n", "");
+  v1.set("memory/memory.limit_in_bytes", 400_MiB);
+  v1.set("memory/memory.usage_in_bytes", 400_MiB);
+  v1.set("memory/memory.kmem.usage_in_bytes", 300_MiB);
+  CHECK(v1.memory() == "cgroup-v1: 280MiB of 400MiB");
+}
+
 TEST_CASE("memory.high is a limit, and a change is noticed") {
   const FakeHost host;
   const Probe probe(host.path());
