@@ -6,6 +6,8 @@
 
 #include "config/load.hpp"
 #include "config/redis_url.hpp"
+#include "core/text.hpp"
+#include "probe/mounts.hpp"
 
 namespace queue {
 namespace {
@@ -37,6 +39,16 @@ Config usable_config(const std::string& path) {
   }
 }
 
+/// The container image asks for this.
+void refuse_throwaway_store(const std::string& state_dir) {
+  const char* required = std::getenv("QUEUE_REQUIRE_MOUNT");
+  if (required == nullptr || *required == '\0' || !is_on_root_mount(state_dir)) return;
+  throw InputError(
+      fmt::format("there is no Redis URL and {} is not on a mount, so its jobs would vanish with this container\n"
+                  "Set QUEUE_REDIS_URL, or mount a volume there. For a trial, set QUEUE_REQUIRE_MOUNT to nothing.",
+                  printable(state_dir)));
+}
+
 }  // namespace
 
 Config selected_config(const Arguments& arguments) {
@@ -60,6 +72,7 @@ Config selected_config_with_store(const Arguments& arguments) {
         "there is no config and no Redis URL\n"
         "Run `queue init` to write a queue.toml here, or give --config FILE or --redis URL.");
   }
+  if (config.redis.url.empty()) refuse_throwaway_store(config.redis.state_dir);
   return config;
 }
 
