@@ -31,6 +31,7 @@ foreach(folder core config probe process budgets admission workflow store worker
     add_subdirectory(${folder})
   endif()
 endforeach()
+add_subdirectory(packaging)
 
 if(QUEUE_TESTS)
   enable_testing()

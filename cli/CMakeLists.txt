@@ -1,7 +1,10 @@
 queue_folder(cli PUBLIC queue_observe queue_store queue_supervisor queue_worker PRIVATE CLI11::CLI11 Threads::Threads)
 target_compile_definitions(queue_cli PRIVATE QUEUE_VERSION="${PROJECT_VERSION}")
+queue_embed(queue_cli man_page_frame man_page.roff)
 
 add_executable(queue main.cpp)
 target_link_libraries(queue PRIVATE queue_cli)
 queue_warnings(queue)
+# So that the installed program finds libraries that are not the system's.
+set_target_properties(queue PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS queue)

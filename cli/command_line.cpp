@@ -6,7 +6,6 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <array>
 
 #include "cli/output.hpp"
 #include "core/nearest.hpp"
@@ -16,15 +15,6 @@ namespace queue {
 namespace {
 
 using Words = std::vector<std::string>;
-
-constexpr std::array global_flags{
-    Flag{"--config", "FILE", "Else $QUEUE_CONFIG, ./queue.toml or /etc/queue/queue.toml"},
-    Flag{"--redis", "URL", "Else $QUEUE_REDIS_URL, redis.url or the private store"},
-    Flag{"--namespace", "NAME", "Else $QUEUE_NAMESPACE or redis.namespace"},
-    Flag{"--json", "", "Report in JSON"},
-    Flag{"--version", "", "Show the version"},
-    Flag{"--help", "", "Show this help"},
-};
 
 /// What stands in for a command when the words name none: the program itself, or a family such as "workflow".
 Command family_of(std::string_view name) {

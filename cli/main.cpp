@@ -7,7 +7,9 @@
 
 #include "cli/command_line.hpp"
 #include "cli/commands.hpp"
+#include "cli/describe.hpp"
 #include "cli/output.hpp"
+#include "process/init.hpp"
 #include "store/private_store.hpp"
 #include "worker/worker.hpp"
 
@@ -30,10 +32,22 @@ void hold_closed_streams() {
   }
 }
 
+/// For `cmake --install`.
+int describe_commands(std::string_view form) {
+  const auto describe = form == "man"    ? man_page
+                        : form == "bash" ? bash_completion
+                        : form == "zsh"  ? zsh_completion
+                                         : throw InputError("--describe takes man, bash or zsh");
+  print(describe(all_commands()));
+  return static_cast<int>(ExitStatus::done);
+}
+
 int run_program(int argc, char** argv) {
   std::vector<std::string> words(argv + 1, argv + argc);
   if (!words.empty() && words.front() == "--keep-store") return keep_private_store(argc, argv);
   if (!words.empty() && words.front() == "--worker") return run_worker();
+  if (words.size() == 2 && words.front() == "--describe") return describe_commands(words.back());
+  const InitDuties duties;
   return static_cast<int>(run_command_line(all_commands(), std::move(words)));
 }
 

@@ -1,0 +1,108 @@
+"""What `cmake --install` and the Debian package put in place, and the files to deploy with."""
+import re
+import subprocess
+
+import pytest
+import yaml
+from harness.site import PROGRAM, PROJECT
+
+BUILD = PROGRAM.parents[1]
+PACKAGING = PROJECT / "packaging"
+
+
+def output_of(*words, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    prefix = tmp_path_factory.mktemp("prefix")
+    output_of("cmake", "--install", BUILD, "--prefix", prefix)
+    return prefix
+
+
+@pytest.fixture(scope="module")
+def commands():
+    """Each command's flags, as --help lists them."""
+    listed = output_of(PROGRAM, "--help").split("Commands:\n")[1].split("\n\n")[0]
+    names = re.findall(r"^  ([a-z]+(?: [a-z]+)?)(?:  |$)", listed, re.M)
+    assert {"work", "sizing calc"} <= set(names)
+    return {name: set(re.findall(r"^  (--[a-z-]+)", output_of(PROGRAM, *name.split(), "--help"), re.M))
+            for name in names}
+
+
+def test_the_installed_program_runs_the_main_job_with_nothing_of_the_checkout(site, prefix):
+    site.program = str(prefix / "bin/queue")
+    assert str(PROJECT) not in output_of("readelf", "--dynamic", site.program)
+    site.run("init")
+    id = site.run("push", "hello", "world").stdout.strip()
+    site.drain()
+    assert site.job(id)["result"] == "hello, world\n"
+    assert f"ExecStart={prefix}/bin/queue work" in (prefix / "lib/systemd/system/queue.service").read_text()
+
+
+def test_the_man_page_has_every_command_with_its_flags(prefix, commands):
+    page = output_of("groff", "-man", "-ww", "-Tutf8", "-P-cbou", prefix / "share/man/man1/queue.1")
+    head, *parts = re.split(r"^   queue ([a-z]+(?: [a-z]+)?)", page, flags=re.M)
+    sections = dict(zip(parts[::2], parts[1::2]))
+    assert sections.keys() == commands.keys()
+    for name, flags in commands.items():
+        assert flags <= flags_in(head + sections[name])
+
+
+def test_bash_completes_commands_flags_and_values(site, prefix, commands):
+    def complete(line):
+        script = 'source "$0"; COMP_WORDS=("$@") COMP_CWORD=$(($# - 1)); _queue; printf "%s\\n" "${COMPREPLY[@]}"'
+        words = ["queue", *line.split(" ")]
+        file = prefix / "share/bash-completion/completions/queue"
+        return set(output_of("bash", "-c", script, file, *words, cwd=site.folder).splitlines()) - {""}
+
+    site.write("my queue.toml")
+    assert complete("") == {name.split()[0] for name in commands}
+    for name, flags in commands.items():
+        assert complete(f"{name} --") == flags
+    assert complete("--namespace work sizing c") == {"calc"}
+    assert complete("work --log-format ") == complete("work --log-format =") == {"text", "json"}
+    assert complete("check m") == complete("status --config = m") == {"my queue.toml"}
+    assert complete("push --queue ") == set()
+
+
+def test_zsh_is_offered_each_commands_flags(prefix, commands):
+    script = '_arguments() { print -l -- "$@" }; source $0 >/dev/null; for name; do print %%; _queue_$name; done'
+    names = [name.replace(" ", "_") for name in commands]
+    specs = output_of("zsh", "-fc", script, prefix / "share/zsh/site-functions/_queue", *names).split("%%\n")[1:]
+    assert [set(re.findall(r"^--[a-z-]+", each, re.M)) for each in specs] == list(commands.values())
+
+
+def test_the_package_has_its_files_and_dependencies(tmp_path):
+    subprocess.run([PACKAGING / "debian/pack.sh", BUILD, tmp_path], check=True)
+    [package] = tmp_path.glob("*.deb")
+    files = {line.split()[-1][1:] for line in output_of("dpkg-deb", "--contents", package).splitlines()}
+    assert files >= {"/usr/bin/queue", "/etc/queue/queue.toml", "/usr/lib/systemd/system/queue.service",
+                     "/usr/share/man/man1/queue.1.gz", "/usr/share/bash-completion/completions/queue",
+                     "/usr/share/zsh/vendor-completions/_queue"}
+    assert output_of("dpkg-deb", "--info", package, "conffiles") == "/etc/queue/queue.toml\n"
+    assert {"libsystemd0", "redis-server"} <= set(re.split("[ ,]", output_of("dpkg-deb", "-f", package, "Depends")))
+
+
+def seconds_of_grace(config):
+    return int(re.findall(r'^shutdown_grace = "(\d+)s"', config, re.M)[0])
+
+
+def manifest(path):
+    return yaml.safe_load((PACKAGING / path).read_text())
+
+
+def test_compose_waits_longer_than_its_config_drains(site, redis):
+    config = PACKAGING / "queue.toml"
+    site.run("push", "hello", "--config", config, "--redis", redis.url)
+    site.drain("--config", config, "--redis", redis.url)
+    site.wait_counts(succeeded=1)
+    grace = manifest("compose.yaml")["services"]["worker"]["stop_grace_period"]
+    assert grace == f"{seconds_of_grace(config.read_text()) + 10}s"
