@@ -4,10 +4,12 @@ source scripts/common.bash
 
 # A scenario is a pytest file with the fixtures of guest_fixtures.py. It runs once for each of its lines
 # "# guest: OPTION...", in a guest that tests/guest/boot.sh starts with those options. $GUEST picks among the lines.
+# A line "# before: COMMAND" makes on the host what would be slow to make in the guest.
 run_scenario() {
   local file=$1 guests guest options
   mapfile -t guests < <(sed -n 's/^# guest: //p' "$file" | grep -F -- "${GUEST:-}")
   ((${#guests[@]})) || { echo "$file has no line \"# guest: ${GUEST:-OPTION...}\"" >&2 && exit 2; }
+  bash -ec "$(sed -n 's/^# before: //p' "$file")"
   for guest in "${guests[@]}"; do
     step "$file, in a guest with $guest"
     read -ra options <<<"$guest"
