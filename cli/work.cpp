@@ -67,6 +67,12 @@ log::Level level_in(const Arguments& arguments) {
                            : log::Level::error;
 }
 
+std::optional<ListenAddress> listen_address_in(const Arguments& arguments) {
+  const auto text = arguments.text("--listen");
+  if (!text) return std::nullopt;
+  return naming("--listen", [&] { return parse_listen_address(*text); });
+}
+
 ExitStatus run_work(const Arguments& arguments) {
   arguments.refuse_together("--workers", "--min-workers");
   arguments.refuse_together("--workers", "--max-workers");
@@ -80,6 +86,7 @@ ExitStatus run_work(const Arguments& arguments) {
                                                                : std::vector<QueueWeight>{},
                             .once = arguments.has("--once"),
                             .max_time = arguments.duration("--max-time"),
+                            .listen = listen_address_in(arguments),
                             .watch_config = arguments.has("--watch-config"),
                             .log_level = level_in(arguments),
                             .log_format = arguments.choice("--log-format", {"text", "json"}) == "json"
@@ -108,21 +115,23 @@ ExitStatus run_work(const Arguments& arguments) {
 }  // namespace
 
 Command work_command() {
-  return {.name = "work",
-          .summary = "Run the pool of workers",
-          .flags = {{"--min-workers", "N", "Keep at least so many workers; 0 scales to zero"},
-                    {"--max-workers", "N", "Start at most so many"},
-                    {"--workers", "N", "Both"},
-                    {"--queue", "LIST", "a,b in strict order, or a=3,b=1 by weight; else all queues in turn"},
-                    {"--once", "", "Exit when nothing is left that this pool could start"},
-                    {"--max-time", "D", "Start no job that would overrun D, and stop at D"},
-                    {"--shutdown-grace", "D", "How long running jobs get after TERM"},
-                    {"--watch-config", "", "Reload when the config file changes, as on HUP"},
-                    {"--log-level", "LEVEL", "debug, info, warn or error"},
-                    {"--log-format", "FORMAT", "text or json"}},
-          .examples = {"queue work", "queue work --min-workers 0 --max-workers 8 --watch-config",
-                       "queue work --queue urgent=3,bulk=1", "queue work --once --max-time 50m"},
-          .run = run_work};
+  return {
+      .name = "work",
+      .summary = "Run the pool of workers",
+      .flags = {{"--min-workers", "N", "Keep at least so many workers; 0 scales to zero"},
+                {"--max-workers", "N", "Start at most so many"},
+                {"--workers", "N", "Both"},
+                {"--queue", "LIST", "a,b in strict order, or a=3,b=1 by weight; else all queues in turn"},
+                {"--once", "", "Exit when nothing is left that this pool could start"},
+                {"--max-time", "D", "Start no job that would overrun D, and stop at D"},
+                {"--shutdown-grace", "D", "How long running jobs get after TERM"},
+                {"--listen", "ADDRESS", "Serve metrics, probes and the dashboard: 9090 on loopback, :9090 everywhere"},
+                {"--watch-config", "", "Reload when the config file changes, as on HUP"},
+                {"--log-level", "LEVEL", "debug, info, warn or error"},
+                {"--log-format", "FORMAT", "text or json"}},
+      .examples = {"queue work", "queue work --min-workers 0 --max-workers 8 --watch-config",
+                   "queue work --queue urgent=3,bulk=1", "queue work --once --max-time 50m"},
+      .run = run_work};
 }
 
 }  // namespace queue

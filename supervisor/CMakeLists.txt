@@ -1,1 +1,1 @@
-queue_folder(supervisor PUBLIC queue_worker PRIVATE PkgConfig::libsystemd)
+queue_folder(supervisor PUBLIC queue_observe queue_worker PRIVATE PkgConfig::libsystemd)

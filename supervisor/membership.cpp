@@ -180,6 +180,7 @@ void Membership::beat() {
       return;
     }
     listener_.on_renewed(sent + lease_);
+    listener_.on_beat(answer);
     beat_within(std::chrono::milliseconds(std::min(answer["next_ms"].integer(), whole_ms(beat_))));
     if (answer["reaped"].exists())
       log::warn("a supervisor's lease ran out; its jobs are put back", {{"supervisor", answer["reaped"].text()}});

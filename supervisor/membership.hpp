@@ -28,6 +28,7 @@ class Membership {
     /// The arguments of queue_beat that follow the id.
     std::function<std::vector<std::string>()> beat;
     std::function<void(Instant lease_ends)> on_renewed;
+    std::function<void(const JsonView& answer)> on_beat;
     /// The workers that may still have jobs, as in queue_release.
     std::function<JsonObject()> roster;
     /// The store is back, and may have lost writes or ended the lease.

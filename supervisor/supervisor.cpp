@@ -9,6 +9,7 @@
 #include "budgets/definition.hpp"
 #include "config/load.hpp"
 #include "core/text.hpp"
+#include "observe/observer.hpp"
 #include "supervisor/config_watch.hpp"
 #include "supervisor/host.hpp"
 #include "supervisor/membership.hpp"
@@ -182,9 +183,11 @@ class Supervisor {
     return report;
   }
 
-  [[nodiscard]] std::vector<std::string> beat_arguments() const {
+  [[nodiscard]] std::vector<std::string> beat_arguments() {
+    SupervisorReport report = own_report();
+    report.paces = observer_.paces();
     std::vector<std::string> arguments = host_.changed_profiles();
-    arguments.insert(arguments.begin(), report_json(own_report()).text());
+    arguments.insert(arguments.begin(), report_json(report).text());
     return arguments;
   }
 
@@ -283,6 +286,7 @@ class Supervisor {
                              .on_published = std::bind_front(&Supervisor::apply_config, this),
                              .beat = [this] { return beat_arguments(); },
                              .on_renewed = [this](Instant ends) { ledger_.notices().lease_ends = ends; },
+                             .on_beat = [this](const JsonView& answer) { observer_.hear_beat(answer); },
                              .roster = [this] { return roster(); },
                              .on_recovered =
                                  [this] {
@@ -297,6 +301,10 @@ class Supervisor {
                membership_.link(),
                ledger_.notices().news,
                {.claimant = [this] { return claimant(); }, .on_counted = std::bind_front(&Supervisor::counted, this)}};
+  Observer observer_{loop_,
+                     {ledger_.counters(), host_.places(), config_, [this] { return own_report(); },
+                      [this] { return membership_.store_answers(); }},
+                     options_.listen};
   ConfigWatch watch_{loop_, config_->path, options_.watch_config, [this] { reload(); }};
   Service service_{loop_, [this] { return service_status(own_report(), membership_.store_answers()); }};
   Timer pulse_{loop_};

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "observe/access.hpp"
 #include "worker/protocol.hpp"
 
 namespace queue {
@@ -15,6 +16,7 @@ struct WorkOptions {
   std::vector<QueueWeight> queues;
   bool once = false;
   std::optional<Duration> max_time;
+  std::optional<ListenAddress> listen;
   bool watch_config = false;
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::text;
