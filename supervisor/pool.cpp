@@ -34,6 +34,7 @@ void Pool::set_bounds(Bounds bounds) {
   bounds_ = bounds;
   grow({});
   hear_news();
+  changed();
 }
 
 void Pool::tell_all(std::string_view word, std::string_view rest) {
@@ -57,10 +58,10 @@ void Pool::start_worker() {
   }
 }
 
-Growth Pool::grow(GrowthSnapshot snapshot) {
+Growth Pool::grow(GrowthSnapshot snapshot, Instant counted_at) {
   if (draining_ || setup_.empty() || respawn_.pending()) return {};
   snapshot.workers = static_cast<int>(workers_.size());
-  for (const auto& [number, member] : workers_) snapshot.starting += member.starting ? 1 : 0;
+  for (const auto& [number, member] : workers_) snapshot.starting += member.first_claim > counted_at ? 1 : 0;
   const Growth growth = decide_growth(snapshot, bounds_);
   const bool was_held = std::exchange(held_by_memory_, growth.constraint == Constraint::memory);
   for (int left = growth.add; left > 0 && !respawn_.pending(); --left) start_worker();
@@ -118,7 +119,7 @@ void Pool::wake_next() {
 }
 
 void Pool::hear_claimed(Member& member, const Claimed& claimed) {
-  member.starting = false;
+  if (member.is_starting()) member.first_claim = Clock::now();
   member.state = claimed.state;
   member.news = claimed.news;
   if (claimed.worked) member.worked = Clock::now();
@@ -168,7 +169,7 @@ void Pool::retire_spares() {
 void Pool::changed() {
   retire_spares();
   const bool has_spare = std::ranges::any_of(
-      workers_, [](const auto& each) { return each.second.state != WorkerState::busy || each.second.starting; });
+      workers_, [](const auto& each) { return each.second.state != WorkerState::busy || each.second.is_starting(); });
   ledger_.notices().could_use_more = has_spare || !is_full();
   listener_.on_change();
 }

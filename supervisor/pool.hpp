@@ -31,7 +31,8 @@ class Pool {
   /// Nothing was claimable when `Notices::news` had this value.
   void found_nothing(std::uint64_t news);
   /// The snapshot's counts of workers are filled in here.
-  Growth grow(GrowthSnapshot snapshot);
+  /// A worker whose first claim came after `counted_at` may have taken jobs that the snapshot still counts.
+  Growth grow(GrowthSnapshot snapshot, Instant counted_at = Clock::now());
 
   void tell_all(std::string_view word, std::string_view rest = {});
   /// Kills a worker that has not answered so many of these in a row, as its jobs would be held for ever.
@@ -57,11 +58,12 @@ class Pool {
   struct Member {
     std::unique_ptr<WorkerProcess> process;
     Instant born;
-    bool starting = true;
+    Instant first_claim = Instant::max();
     bool leaving = false;
     WorkerState state = WorkerState::busy;
     std::uint64_t news = 0;  ///< the latest that it has acted on
     Instant worked;          ///< when it last went looking after a job
+    [[nodiscard]] bool is_starting() const { return first_claim == Instant::max(); }
     [[nodiscard]] bool stays() const { return !leaving && !process->has_exited(); }
   };
 

@@ -10,6 +10,7 @@ void Scout::survey() {
   surveying_ = true;
   claimable_.clear();
   news_at_start_ = news_;
+  began_ = Clock::now();
   survey_from(0);
 }
 

@@ -25,6 +25,7 @@ class Scout {
   /// Counts the claimable jobs by handler: at once, unless a survey is under way or has only just ended. A fault gives
   /// no answer, as the heartbeat brings news.
   void survey();
+  [[nodiscard]] Instant survey_began() const { return began_; }
 
   /// Whether waiting could let this pool start anything; true after a fault.
   void ask_pending(std::function<void(bool)> on_answer, const std::string& after = "");
@@ -38,6 +39,7 @@ class Scout {
   Listener listener_;
   Timer rest_;
   std::uint64_t news_at_start_ = 0;
+  Instant began_;
   Claimable claimable_;
   bool surveying_ = false;
   bool wanted_ = false;

@@ -159,7 +159,7 @@ class Supervisor {
   void counted(const Scout::Claimable& claimable, std::uint64_t news) {
     const GrowthSnapshot snapshot = host_.growth_snapshot(claimable, static_cast<int>(pool_.pids().size()));
     if (snapshot.demands.empty()) return pool_.found_nothing(news);
-    if (pool_.grow(snapshot).constraint == Constraint::memory) host_.await_room(claimable);
+    if (pool_.grow(snapshot, scout_.survey_began()).constraint == Constraint::memory) host_.await_room(claimable);
   }
 
   void pool_changed() {

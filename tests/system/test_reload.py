@@ -159,3 +159,16 @@ def test_hup_during_shutdown_is_harmless(site):
     supervisor.signal(signal.SIGHUP)
     site.open_gate("go")
     assert supervisor.wait() == 0 and site.status()["jobs"]["succeeded"] == 1
+
+
+def test_a_lowered_maximum_holds_though_every_worker_stays_busy(site):
+    site.configure("[pool]\nmax_workers = 3")
+    site.push_many([{"payload": {"gate": "first"}}] * 3 + [{"payload": {"gate": "never"}}] * 3)
+    supervisor = site.work()
+    site.wait_runs(3)
+    site.configure("[pool]\nmax_workers = 1")
+    reload(supervisor)
+    supervisor.wait_log("pool shrinks")
+    site.open_gate("first")
+    site.wait_counts(succeeded=3)
+    stays(lambda: (len(site.runs()), len(site.pool(supervisor)["workers"])), (4, 1))

@@ -1,0 +1,155 @@
+"""How the pool grows, shrinks and mends itself."""
+import os
+import signal
+import time
+
+import pytest
+
+from harness import EXEC, WARM, is_running, most_at_once, stays, wait_until, wait_until_gone
+
+
+def workers(site, supervisor):
+    return [worker["pid"] for worker in site.pool(supervisor)["workers"]]
+
+
+def wait_workers(site, supervisor, count):
+    return wait_until(lambda: workers(site, supervisor), lambda pids: len(pids) == count)
+
+
+def test_it_grows_to_its_maximum_and_shrinks_to_its_minimum(site):
+    site.configure('[pool]\nidle_grace = "200ms"')
+    supervisor = site.work("--min-workers", 2, "--max-workers", 4)
+    wait_workers(site, supervisor, 2)
+    assert site.pool(supervisor)["constraint"] == "min"
+    site.push_many([{"payload": {"gate": "go"}}] * 6)
+    stays(lambda: (len(site.runs()), site.pool(supervisor)["constraint"]), (4, "max"))
+    assert [worker["running"] for worker in site.pool(supervisor)["workers"]] == [1] * 4
+    grown = workers(site, supervisor)
+    site.open_gate("go")
+    site.wait_counts(succeeded=6)
+    wait_until_gone(set(grown) - set(wait_workers(site, supervisor, 2)))
+
+
+@pytest.mark.parametrize("settings, needed", [
+    (EXEC, 6), (f"{EXEC}\nconcurrency_limit = 2", 2), (f"{WARM}\nconcurrency = 3", 2)], ids=["exec", "limit", "warm"])
+def test_it_grows_only_as_far_as_the_jobs_that_could_start_need(site, settings, needed):
+    site.configure(f"[handlers.job]\n{settings}")
+    site.push_many([{"payload": {"gate": "go"}}] * 6 + [{"delay": "1h"}, {"handler": "elsewhere"}] * 5)
+    supervisor = site.work("--max-workers", 10)
+    stays(lambda: len(workers(site, supervisor)), needed)
+
+
+def test_a_busy_worker_is_never_retired(site):
+    site.configure("[pool]\nidle_grace = 0.05")
+    slow, *_ = site.push_many([{"payload": {"gate": "go"}}, {}, {}])
+    supervisor = site.work("--min-workers", 0, "--max-workers", 3)
+    site.wait_counts(succeeded=2, running=1)
+    stays(lambda: len(workers(site, supervisor)), 1)
+    site.open_gate("go")
+    assert site.wait_state(slow, "succeeded")["interruptions"] == 0
+
+
+@pytest.mark.parametrize("settings", [EXEC, f"{WARM}\nconcurrency = 2"], ids=["exec", "warm"])
+def test_it_shrinks_under_a_trickle(site, settings):
+    site.configure(f'[pool]\nidle_grace = "1s"\n[handlers.job]\n{settings}')
+    site.push_many([{"payload": {"gate": "go"}}] * 8)
+    supervisor = site.work("--max-workers", 4)
+    wait_workers(site, supervisor, 4)
+    site.open_gate("go")
+
+    def after_another_job():
+        site.run("push", "job", "--wait")
+        return workers(site, supervisor)
+
+    wait_until(after_another_job, lambda pids: len(pids) == 1)
+
+
+def test_from_zero_it_wakes_for_a_push_a_delayed_job_and_a_retry(site):
+    site.configure(f'[pool]\nmin_workers = 0\nidle_grace = 0.05\n[handlers.job]\n{WARM}\nbackoff = "500ms"')
+    supervisor = site.work()
+    stays(lambda: workers(site, supervisor), [])
+    for job in ({}, {"delay": "300ms"}, {"payload": {"exit": 1, "attempts": 1}}):
+        site.wait_state(site.push_many([job])[0], "succeeded")
+        wait_workers(site, supervisor, 0)
+    wait_until_gone(run.pid for run in site.runs())
+
+
+def test_idle_workers_do_not_poll(site, redis):
+    supervisor = site.work("--workers", 6)
+    wait_workers(site, supervisor, 6)
+
+    def calls_in_a_moment():
+        redis.call("CONFIG", "RESETSTAT")
+        time.sleep(0.7)
+        return redis.client.info("commandstats").get("cmdstat_fcall", {}).get("calls", 0)
+
+    wait_until(calls_in_a_moment, lambda calls: calls == 0)
+
+
+@pytest.mark.parametrize("settings", [EXEC, WARM], ids=["exec", "warm"])
+def test_a_dead_worker_is_replaced_and_its_job_and_limit_come_back(site, settings):
+    site.configure(f"[handlers.job]\n{settings}\nconcurrency_limit = 1\nmax_attempts = 1", lease="1h")
+    id = site.push({"gate": "go"})
+    supervisor = site.work("--workers", 1)
+    site.wait_runs(1)
+    os.kill(wait_workers(site, supervisor, 1)[0], signal.SIGKILL)
+    first, second = site.wait_runs(2)
+    assert not is_running(first.pid) and (second.id, second.attempt) == (id, 1)
+    site.open_gate("go")
+    assert site.wait_state(id, "succeeded")["interruptions"] == 1
+
+
+def test_a_job_that_kills_its_worker_comes_to_run_alone_and_is_dead_after_five_deaths(site):
+    site.configure('[handlers.killer]\ncommand = "echo >> deaths; kill -KILL $PPID; sleep 600"')
+    killer = site.push(handler="killer")
+    site.push({"gate": "go"}, priority=1)
+    supervisor = site.work("--workers", 2)
+    site.wait_runs(1)
+    stays(lambda: site.job(killer)["interruptions"], 2)
+    site.open_gate("go")
+    assert "died" in site.wait_state(killer, "dead")["error"]
+    assert (site.folder / "deaths").read_text() == "\n" * 5
+    assert "SIGKILL" in supervisor.log()
+
+
+def test_workers_that_keep_dying_are_replaced_ever_later(site, redis):
+    supervisor = site.work("--workers", 1, "--log-format", "json")
+    killed = []
+    for _ in range(4):
+        killed += wait_until(lambda: set(workers(site, supervisor)) - set(killed))
+        os.kill(killed[-1], signal.SIGKILL)
+    site.wait_state(site.push(), "succeeded")
+    pauses = [line.split('"replaced_in":')[1].split('"')[1] for line in supervisor.log().splitlines()
+              if "replaced_in" in line]
+    assert pauses == ["0s", "100ms", "200ms", "400ms"]
+
+
+def test_a_frozen_worker_does_not_keep_a_job_from_the_others(site, redis):
+    supervisor = site.work("--workers", 3)
+    for pid in wait_workers(site, supervisor, 3)[:2]:
+        os.kill(pid, signal.SIGSTOP)
+    site.wait_state(site.push(), "succeeded")
+
+
+def test_a_job_waits_for_a_supervisor_that_has_its_handler(site, redis):
+    site.configure(f"[handlers.rare]\n{EXEC}", file="other.toml")
+    site.work()
+    id = site.push(handler="rare")
+    site.wait_state(site.push(), "succeeded")
+    assert site.job(id)["state"] == "waiting"
+    site.drain("--config", "other.toml")
+    assert site.job(id)["state"] == "succeeded"
+
+
+def test_the_jobs_of_a_killed_supervisor_go_to_another(site):
+    site.configure(f"[handlers.job]\n{EXEC}\nconcurrency_limit = 2")
+    site.push_many([{"payload": {"gate": "go"}}] * 3)
+    doomed = site.work("--workers", 2)
+    before = site.wait_runs(2)
+    site.work("--workers", 3)
+    doomed.signal(signal.SIGKILL)
+    site.wait_runs(4)
+    assert not any(is_running(run.pid) for run in before)
+    site.open_gate("go")
+    site.wait_counts(succeeded=3)
+    assert most_at_once(site.runs()[2:]) == 2
