@@ -1,0 +1,147 @@
+#include <catch2/catch.hpp>
+#include <csignal>
+
+#include "core/error.hpp"
+#include "worker/endings.hpp"
+#include "worker/turns.hpp"
+#include "worker/warm_protocol.hpp"
+
+namespace queue {
+namespace {
+
+using Catch::Contains;
+
+TEST_CASE("An exit status decides the outcome") {
+  const auto kind_of = [](Exit exit) { return outcome_of_exit({.exit = exit}).kind; };
+  CHECK(kind_of({.status = 0}) == OutcomeKind::succeeded);
+  CHECK(kind_of({.status = 65}) == OutcomeKind::dead);
+  CHECK(kind_of({.status = 75}) == OutcomeKind::later);
+  CHECK(kind_of({.status = 1}) == OutcomeKind::failed);
+  CHECK(kind_of({.signal = SIGKILL}) == OutcomeKind::failed);
+  CHECK(describe_end({.exit = {.status = 9}, .log_tail = "no luck\n"}) == "exited with status 9: no luck");
+  CHECK(describe_end({.exit = {.signal = SIGKILL}}) == "was killed by signal 9 (SIGKILL)");
+}
+
+TEST_CASE("Of the reasons to stop a job, only a timeout uses an attempt") {
+  const auto stopped = [](Stop why) { return outcome_of_stop(why, {.timeout = 90s}, {}); };
+  CHECK(stopped(Stop::timeout).kind == OutcomeKind::failed);
+  CHECK_THAT(stopped(Stop::timeout).text, Contains("1m30s"));
+  CHECK(stopped(Stop::orphaned).kind == OutcomeKind::died);
+  CHECK(stopped(GENERATE(Stop::cancelled, Stop::taken, Stop::shutdown, Stop::lease)).kind == OutcomeKind::interrupted);
+}
+
+TEST_CASE("Backoff doubles to ten minutes, or follows the handler's list") {
+  CHECK(backoff_after(1, {}, 0) == 1s);
+  CHECK(backoff_after(4, {}, 0) == 8s);
+  CHECK(backoff_after(4, {}, 1) == 6s);
+  CHECK(backoff_after(1'000'000'000, {}, 0) == 10min);
+  const HandlerConfig listed{.backoff = {1s, 10s}};
+  CHECK(backoff_after(1, listed, 1) == 1s);
+  CHECK(backoff_after(7, listed, 1) == 10s);
+}
+
+TEST_CASE("A job has max_attempts failures and a hundred laters") {
+  const auto after = [](Outcome outcome, const Job& job) {
+    return with_retry_policy(std::move(outcome), job, {.max_attempts = 3}, 0);
+  };
+  CHECK(after({OutcomeKind::failed}, {.attempt = 2}).kind == OutcomeKind::failed);
+  CHECK(after({OutcomeKind::failed}, {.attempt = 2}).delay == 2s);
+  CHECK(after({OutcomeKind::failed}, {.attempt = 3}).kind == OutcomeKind::dead);
+  CHECK(after({OutcomeKind::later}, {.attempt = 3, .laters = 99}).kind == OutcomeKind::later);
+  CHECK(after({OutcomeKind::later}, {.attempt = 2, .laters = 100}).kind == OutcomeKind::failed);
+  CHECK(after({OutcomeKind::later}, {.attempt = 3, .laters = 100}).kind == OutcomeKind::dead);
+  CHECK(after({.kind = OutcomeKind::later, .delay = 30s}, {}).delay == 30s);
+  CHECK_FALSE(after({OutcomeKind::interrupted}, {.attempt = 3}).delay);
+}
+
+TEST_CASE("A worker takes more than it can start only from a handler that is known to be quick") {
+  CHECK(decide_take({.free_slots = 3, .concurrency = 4}) == 3);
+  CHECK(decide_take({.free_slots = 3, .concurrency = 4, .duration = 1s}) == 3);
+  CHECK(decide_take({.free_slots = 1, .turn_left = 50, .duration = 1s}) == 1);
+  CHECK(decide_take({.free_slots = 1, .duration = 100us}) > 10);
+  CHECK(decide_take({.free_slots = 1, .turn_left = 5, .duration = 100us}) == 5);
+  CHECK(decide_take({.free_slots = 8, .concurrency = 8, .turn_left = 1, .duration = 0us}) == 1);
+}
+
+/// Takes a job at a time from the first of `order`'s queues that is among `filled`.
+std::string serve(QueueOrder& order, std::string_view filled, int jobs) {
+  std::string served;
+  for (; jobs > 0; --jobs) {
+    const auto names = order.names();
+    const auto name = *std::ranges::find_if(names, [&](const auto& each) { return filled.find(each) < filled.size(); });
+    order.served(name, 1);
+    served += name;
+  }
+  return served;
+}
+
+TEST_CASE("Queues go in strict order or by weight") {
+  QueueOrder strict({{"b"}, {"a"}});
+  CHECK(serve(strict, "ab", 3) == "bbb");
+  QueueOrder weighted({{"a", 3}, {"b", 1}});
+  CHECK(std::ranges::count(serve(weighted, "ab", 40), 'a') == 30);
+}
+
+TEST_CASE("A queue saves up no credit while it is empty") {
+  QueueOrder order({{"a", 1}, {"b", 1}});
+  CHECK(serve(order, "a", 100).size() == 100);
+  CHECK(std::ranges::count(serve(order, "ab", 10), 'b') <= 6);
+}
+
+TEST_CASE("A turn lasts for the handler's throughput") {
+  Turn turn;
+  turn.took("a", 3, 4, true);
+  CHECK((turn.continues(4) && !turn.is_spent(4, 1)));
+  CHECK(turn.left("a", 4) == 1);
+  CHECK(turn.left("b", 4) == 4);
+  turn.took("a", 1, 4, true);
+  CHECK((!turn.continues(4) && turn.is_spent(4, 1)));
+  CHECK(turn.left("a", 4) == 4);
+}
+
+TEST_CASE("An automatic turn is used up only while another handler waits") {
+  const bool rival_waits = GENERATE(false, true);
+  Turn turn;
+  for (int claims = 0; claims < 100; ++claims) turn.took("a", 2, std::nullopt, rival_waits);
+  CHECK(turn.is_spent(std::nullopt, 2) == rival_waits);
+}
+
+TEST_CASE("A request is one line, and a bad payload leaves no part of one") {
+  Job job{.id = "7", .batch = std::make_shared<const Batch>(Batch{.queue = "q\"", .group = "g"}), .attempt = 2};
+  job.payload = "{\"z\": 1.10,\n \"a\": 12345678901234567890}";
+  const HandlerConfig handler{.name = "h"};
+  std::string lines;
+  append_request(lines, job, handler);
+  job.payload = "[1, 2";
+  CHECK_THROWS_AS(append_request(lines, job, handler), InputError);
+  CHECK(lines == R"({"id":"7","attempt":2,"max_attempts":12,"queue":"q\"","handler":"h","group":"g",)"
+                 R"("payload":{"z":1.10,"a":12345678901234567890}})"
+                 "\n");
+}
+
+TEST_CASE("A reply's keys decide the outcome") {
+  const auto outcome = [](const std::string& keys) { return parse_reply(R"({"id":"7",)" + keys + "}\r").outcome; };
+  CHECK(outcome(R"("ok":true,"result":{"n":1.10},"unknown":1)").text == R"({"n":1.10})");
+  CHECK(outcome(R"("ok":true,"tokens":812.0,"error":null)").tokens == 812);
+  CHECK(outcome(R"("ok":false,"error":"a\nb")").text == "a\nb");
+  CHECK(outcome(R"("ok":false,"error":{"code":5})").text == R"({"code":5})");
+  CHECK(outcome(R"("ok":false,"retry_after":null)").kind == OutcomeKind::failed);
+  CHECK(outcome(R"("ok":false,"retry":false,"retry_after":1)").kind == OutcomeKind::dead);
+  CHECK(outcome(R"("ok":false,"retry_after":1.5)").delay == 1500ms);
+  const Outcome limited = outcome(R"("ok":false,"retry_after":"30s","pause":true)");
+  CHECK((limited.kind == OutcomeKind::later && limited.delay == 30s && limited.pause));
+}
+
+TEST_CASE("A bad reply is refused with its cause") {
+  CHECK_THROWS_WITH(parse_reply(R"({"ok":true})"), Contains("\"id\""));
+  CHECK_THROWS_WITH(parse_reply(R"({"id":7,"ok":true})"), Contains("a string"));
+  CHECK_THROWS_WITH(parse_reply(R"({"id":"7"})"), Contains("\"ok\""));
+  CHECK_THROWS_WITH(parse_reply(R"({"id":"7","ok":1})"), Contains("true or false"));
+  CHECK_THROWS_WITH(parse_reply(R"({"id":"7","ok":true,"tokens":-1})"), Contains("whole number"));
+  CHECK_THROWS_WITH(parse_reply(R"({"id":"7","ok":false,"retry_after":"soon"})"), Contains("soon"));
+  CHECK_THROWS_AS(parse_reply(R"({"id":"7","ok":true,"result":NaN})"), InputError);
+  CHECK_THROWS_AS(parse_reply("[]"), InputError);
+}
+
+}  // namespace
+}  // namespace queue
