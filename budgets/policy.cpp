@@ -8,6 +8,7 @@
 
 #include "budgets/definition.hpp"
 #include "config/diagnostics.hpp"
+#include "config/workflow_json.hpp"
 #include "core/digest.hpp"
 #include "core/json_writer.hpp"
 
@@ -97,7 +98,12 @@ Policy policy_of(const Config& config) {
     handler_terms.push_back(fields["d" + name] + Json(handler.concurrency_limit).text());
     if (handler.concurrency_group) groups.insert(*handler.concurrency_group);
   }
+  for (const auto& [name, workflow] : config.workflows) {
+    fields["f" + name] = outline_json(workflow);
+    fields["s" + name] = steps_json(workflow.steps);
+  }
   JsonObject header;
+  if (!config.workflows.empty()) header.add("has_workflows", true);
   header.add("fields", fields.size() + 1)
       .add("prefix_lengths", JsonArray::of(prefix_lengths))
       .add("keep_ms", keep_ms)

@@ -1,4 +1,4 @@
-// Every command. Each is defined in the file of its name, and listed in main.cpp.
+// Every command. Each is defined in the file of its name or family, and listed in main.cpp.
 #pragma once
 
 #include "cli/command.hpp"
@@ -18,6 +18,13 @@ namespace queue {
 [[nodiscard]] Command purge_command();
 [[nodiscard]] Command pause_command();
 [[nodiscard]] Command resume_command();
+[[nodiscard]] Command workflow_start_command();
+[[nodiscard]] Command workflow_status_command();
+[[nodiscard]] Command workflow_list_command();
+[[nodiscard]] Command workflow_signal_command();
+[[nodiscard]] Command workflow_cancel_command();
+[[nodiscard]] Command workflow_retry_command();
+[[nodiscard]] Command workflow_purge_command();
 [[nodiscard]] Command probe_command();
 [[nodiscard]] Command sizing_command();
 [[nodiscard]] Command sizing_calc_command();

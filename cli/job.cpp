@@ -40,6 +40,8 @@ std::string job_for_people(const JobDetails& details) {
   add_given("cost", job.cost);
   add_given("tokens", job.tokens);
   add_given("unique", job.unique);
+  add_given("run", job.run);
+  add_given("step", job.step);
   add("pushed", time_cell(job.pushed_at_ms));
   if (job.due_in_ms > 0) add("due in", format_duration(*job.due_in_ms * 1ms));
   add("attempts", job.attempts);

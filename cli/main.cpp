@@ -19,9 +19,30 @@ namespace {
 /// In the order of the help.
 std::vector<Command> all_commands() {
   return {
-      init_command(),   check_command(), work_command(),   push_command(),        status_command(), job_command(),
-      jobs_command(),   why_command(),   retry_command(),  cancel_command(),      purge_command(),  pause_command(),
-      resume_command(), probe_command(), sizing_command(), sizing_calc_command(), doctor_command(),
+      init_command(),
+      check_command(),
+      work_command(),
+      push_command(),
+      status_command(),
+      job_command(),
+      jobs_command(),
+      why_command(),
+      retry_command(),
+      cancel_command(),
+      purge_command(),
+      pause_command(),
+      resume_command(),
+      workflow_start_command(),
+      workflow_status_command(),
+      workflow_list_command(),
+      workflow_signal_command(),
+      workflow_cancel_command(),
+      workflow_retry_command(),
+      workflow_purge_command(),
+      probe_command(),
+      sizing_command(),
+      sizing_calc_command(),
+      doctor_command(),
   };
 }
 

@@ -25,7 +25,8 @@ ExitStatus run_retry(const Arguments& arguments) {
   print(arguments.json() ? JsonObject().add("retried", count.done).add("left", count.left).line()
                          : fmt::format("Retried {}.\n", counted(count.done, "job")));
   if (count.left > 0) {
-    tell(fmt::format("left {} dead, as an unfinished job has the same unique key", counted(count.left, "job")),
+    tell(fmt::format("left {} dead, as an unfinished job has the same unique key, or for `queue workflow retry`",
+                     counted(count.left, "job")),
          "note: ");
   }
   return ExitStatus::done;

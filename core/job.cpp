@@ -28,6 +28,8 @@ Job job_from_entry(std::string entry, std::shared_ptr<const Batch> batch) {
     job.payload_follows = extras["blob"].exists();
     job.run = extras["run"].text();
     job.step = extras["step"].text();
+    job.is_item = extras["item"].exists();
+    if (extras["shared"].exists()) job.state_name = job.run + ':' + std::to_string(extras["shared"].integer());
   }
   job.waited = job.batch->store_time - Duration(due_us);
   job.payload = std::move(entry.erase(0, newline + 1));

@@ -35,6 +35,9 @@ struct Job {
   bool payload_follows = false;  ///< it is large, and is the next part of the reply
   std::string run;               ///< of a workflow, with its step; else empty
   std::string step;
+  bool is_item = false;    ///< of a for_each
+  std::string state_name;  ///< if its payload lacks the run's state; see worker/shared_states.hpp
+  std::shared_ptr<const std::string> state;
 };
 
 /// From an entry of the store; see core/lua/job.lua.
@@ -49,6 +52,7 @@ struct Outcome {
   std::string text;  ///< the result of a success, else the cause
   std::optional<Duration> delay;
   std::optional<std::int64_t> tokens;
+  std::optional<std::int64_t> result_bytes;  ///< what a success adds to its workflow run
   bool truncated = false;
   bool pause = false;
   bool solo = false;  ///< its next attempt must have a process to itself

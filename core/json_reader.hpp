@@ -35,6 +35,9 @@ class JsonView {
   [[nodiscard]] std::optional<std::int64_t> maybe_integer() const {
     return exists() ? std::optional(integer()) : std::nullopt;
   }
+  [[nodiscard]] std::optional<std::string> maybe_text() const {
+    return exists() ? std::optional(text()) : std::nullopt;
+  }
 
  private:
   explicit JsonView(std::shared_ptr<const boost::json::value> value) : value_(std::move(value)) {}

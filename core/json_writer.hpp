@@ -44,6 +44,11 @@ class Json {
 class JsonObject {
  public:
   JsonObject& add(std::string_view key, const Json& value);
+  /// Leaves the key out if there is no value, since Lua would not take null for nothing.
+  template <class Value>
+  JsonObject& add_given(std::string_view key, const std::optional<Value>& value) {
+    return value ? add(key, *value) : *this;
+  }
   [[nodiscard]] std::string text() const { return '{' + members_ + '}'; }
   [[nodiscard]] std::string line() const { return text() + '\n'; }
 

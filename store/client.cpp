@@ -43,6 +43,13 @@ void Client::catch_up() {
   }
 }
 
+void Client::rest(Duration span) {
+  bool rested = false;
+  Timer pause(loop_);
+  pause.after(span, [&] { rested = true; });
+  loop_.run_until([&] { return rested; });
+}
+
 Parts Client::repeat_numbered(Send send, std::string_view function, Parts arguments) {
   arguments.insert(arguments.begin(), {name_, std::to_string(++last_number_)});
   try {
@@ -64,10 +71,7 @@ Parts Client::repeat(Send send, std::string_view function, const Parts& argument
       return std::move(reply->parts);
     }
     if (reply->error->fault() == StoreFault::unreachable && Clock::now() < deadline) {
-      bool rested = false;
-      Timer pause(loop_);
-      pause.after(reconnect_pause(failures), [&] { rested = true; });
-      loop_.run_until([&] { return rested; });
+      rest(reconnect_pause(failures));
       if (Clock::now() < deadline) continue;
     }
     throw StoreError(*reply->error);

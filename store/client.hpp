@@ -30,6 +30,8 @@ class Client {
   /// Lets the store do what has fallen due, so that what is read next is true even with no supervisor running.
   void catch_up();
 
+  void rest(Duration span);
+
   /// Makes every later call fail at the first fault, for a caller that has its own way to wait.
   void stop_repeating() { patience_ = {}; }
 

@@ -19,9 +19,6 @@ std::string in_base64(std::string_view bytes) {
 
 JobView parse_job_view(std::string_view json) {
   const auto view = JsonView::parse(to_utf8(json));  // an error holds whatever a handler wrote
-  const auto given = [&](std::string_view key) {
-    return view[key].exists() ? std::optional(view[key].text()) : std::nullopt;
-  };
   return {.id = view["id"].text(),
           .handler = view["handler"].text(),
           .queue = view["queue"].text(),
@@ -29,13 +26,15 @@ JobView parse_job_view(std::string_view json) {
           .attempts = view["attempts"].integer(),
           .interruptions = view["interruptions"].integer(),
           .result_truncated = view["result_truncated"].truth(),
-          .error = given("error"),
-          .group = given("group"),
+          .error = view["error"].maybe_text(),
+          .group = view["group"].maybe_text(),
           .priority = view["priority"].integer(),
           .limit = view["limit"].maybe_integer(),
           .cost = view["cost"].maybe_integer(),
           .tokens = view["tokens"].maybe_integer(),
-          .unique = given("unique"),
+          .unique = view["unique"].maybe_text(),
+          .run = view["run"].maybe_text(),
+          .step = view["step"].maybe_text(),
           .pushed_at_ms = view["pushed_at_ms"].integer(),
           .due_in_ms = view["due_in_ms"].maybe_integer()};
 }
@@ -47,7 +46,7 @@ JsonObject to_json(const JobView& job) {
   json.add("result_truncated", job.result_truncated).add("error", job.error);
   json.add("group", job.group).add("priority", job.priority).add("limit", job.limit);
   json.add("cost", job.cost).add("tokens", job.tokens).add("unique", job.unique);
-  json.add("pushed_at_ms", job.pushed_at_ms);
+  json.add("run", job.run).add("step", job.step).add("pushed_at_ms", job.pushed_at_ms);
   if (job.due_in_ms) json.add("due_in_ms", job.due_in_ms);
   return json;
 }

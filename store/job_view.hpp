@@ -33,6 +33,8 @@ struct JobView {
   std::optional<std::int64_t> cost;
   std::optional<std::int64_t> tokens;
   std::optional<std::string> unique;
+  std::optional<std::string> run;  ///< of a workflow, with its step
+  std::optional<std::string> step;
   std::int64_t pushed_at_ms = 0;
   std::optional<std::int64_t> due_in_ms;
 };

@@ -11,7 +11,8 @@ constexpr std::size_t other_outcome_weight = 8;
 constexpr std::size_t bytes_a_call = std::size_t{2} << 20;
 
 bool is_plain_success(const Outcome& outcome) {
-  return outcome.kind == OutcomeKind::succeeded && !outcome.tokens && !outcome.truncated && !outcome.pause;
+  return outcome.kind == OutcomeKind::succeeded && !outcome.tokens && !outcome.truncated && !outcome.pause &&
+         !outcome.result_bytes;
 }
 
 JsonObject outcome_json(const std::string& id, const Outcome& outcome) {
@@ -21,13 +22,14 @@ JsonObject outcome_json(const std::string& id, const Outcome& outcome) {
   if (is_failure || outcome.kind == OutcomeKind::later) json.add("error", outcome.text);
   if (outcome.delay) json.add("delay", whole_ms(*outcome.delay));
   if (outcome.tokens) json.add("tokens", outcome.tokens);
+  json.add_given("result_bytes", outcome.result_bytes);
   if (outcome.truncated) json.add("truncated", true);
   if (outcome.pause) json.add("pause", true);
   if (outcome.solo) json.add("solo", true);
   return json;
 }
 
-std::vector<Job> jobs_in(const JsonView& answer, std::vector<std::string>& parts) {
+std::vector<Job> jobs_in(const JsonView& answer, std::vector<std::string>& parts, SharedStates& states) {
   std::vector<Job> jobs;
   jobs.reserve(parts.size() - 1);
   std::size_t next = 1;
@@ -40,6 +42,7 @@ std::vector<Job> jobs_in(const JsonView& answer, std::vector<std::string>& parts
     for (int left = said["count"].count(); left > 0; --left) {
       Job& job = jobs.emplace_back(job_from_entry(std::move(parts.at(next++)), batch));
       if (job.payload_follows) job.payload = std::move(parts.at(next++));
+      if (!job.state_name.empty()) states.attach(job, parts, next);
     }
   }
   return jobs;
@@ -78,7 +81,7 @@ JsonObject Courier::next_request() {
   return request;
 }
 
-void Courier::exchange(const std::optional<JsonObject>& claim) {
+void Courier::exchange(std::optional<JsonObject> claim) {
   const std::size_t sent = fitting();
   std::vector<std::string> arguments(1);
   arguments.reserve(1 + 2 * sent);
@@ -96,7 +99,7 @@ void Courier::exchange(const std::optional<JsonObject>& claim) {
   }
   JsonObject request = next_request();
   request.add("outcomes", others).add("notes", notes);
-  if (claim) request.add("claim", *claim);
+  if (claim) request.add("claim", claim->add_given("states", states_.offer()));
   arguments[0] = request.text();
   claiming_ = claim.has_value();
   link_.call("queue_exchange", arguments, [this, sent](StoreReply reply) { exchanged(std::move(reply), sent); });
@@ -111,7 +114,7 @@ void Courier::exchanged(StoreReply reply, std::size_t sent) {
   failures_ = 0;
   calling_ = false;
   outcomes_.erase(outcomes_.begin(), outcomes_.begin() + static_cast<std::ptrdiff_t>(sent));
-  if (claimed) listener_.on_claim(answer, jobs_in(answer, reply.parts));
+  if (claimed) listener_.on_claim(answer, jobs_in(answer, reply.parts, states_));
   if (verify_next_) recover("");
   listener_.on_ready(false);
 }

@@ -11,6 +11,7 @@
 #include "core/json_reader.hpp"
 #include "core/json_writer.hpp"
 #include "store/link.hpp"
+#include "worker/shared_states.hpp"
 
 namespace queue {
 
@@ -38,7 +39,7 @@ class Courier {
   /// A reply that may bring jobs is on its way.
   [[nodiscard]] bool is_claiming() const { return claiming_; }
   /// Only when it is ready.
-  void exchange(const std::optional<JsonObject>& claim);
+  void exchange(std::optional<JsonObject> claim);
   /// Squares what the worker has with the store, as soon as it can.
   void verify();
 
@@ -61,6 +62,7 @@ class Courier {
   Listener listener_;
   Timer pause_;
   std::deque<Report> outcomes_;
+  SharedStates states_;
   std::int64_t number_ = 0;
   std::int64_t confirmed_ = 0;
   int failures_ = 0;

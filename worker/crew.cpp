@@ -8,6 +8,7 @@
 #include "process/tree.hpp"
 #include "worker/exec_runner.hpp"
 #include "worker/job_log.hpp"
+#include "worker/shared_states.hpp"
 
 namespace queue {
 namespace {
@@ -100,6 +101,7 @@ bool Crew::start(Job& job, const std::shared_ptr<const Handler>& handler, Instan
   if (cell == nullptr) return false;
   if (running_++ == 0) running_handler_ = handler->config.name;
   solo_ = job.solo != Solo::no;
+  complete_payload(job);
   log_start(job);
   HandlerCounters& counted = counters(*handler);
   counted.waiting.add(job.waited);
@@ -135,6 +137,8 @@ void Crew::conclude(const Job& job, const Handler& handler, Outcome outcome, Dur
     outcome = with_retry_policy(std::move(outcome), job, handler.config, chance());
   counters(handler).running.add(took);
   if (outcome.kind != OutcomeKind::unstarted) counters(handler).ended(outcome.kind).add();
+  if (outcome.kind == OutcomeKind::succeeded && !job.run.empty())
+    outcome.result_bytes = bytes_for_run(job, outcome.text, handler.config.mode == HandlerMode::warm);
   log_outcome(job, handler.config, outcome, took);
   if (taken_.erase(job.id) == 0) on_outcome_(job.id, std::move(outcome));
   site_.on_change();

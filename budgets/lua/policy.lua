@@ -5,6 +5,7 @@
 --   c<account>                      { by, limit }, a handler's concurrency_limit
 --   d<handler>                      { group, cost, tokens }
 --   m<group>                        the handlers in that group
+--   f<workflow>, s<workflow>        its outline and its steps; see config/workflow_json.hpp
 --   header                          { fields, prefix_lengths, keep_ms, keep_bytes }, what `queue status` lists, and
 --                                   `grouping`, a digest of the m fields
 -- The field `fleet` of `meta` lists the policies in force, each with its crews: { queues, without }, the queues that
@@ -110,14 +111,27 @@ function Policy.is_complete(digest)
   return header and header.fields == redis.call('HLEN', policy_key(digest))
 end
 
-local function discard_unless_in_force(digest)
+function Policy.is_in_force(digest)
   for _, policy in ipairs(fleet.policies) do
-    if policy.digest == digest then return end
+    if policy.digest == digest then return true end
   end
-  redis.call('UNLINK', policy_key(digest))
+  return false
 end
 
-Timers.on('p', discard_unless_in_force)
+local function discard_unless_needed(digest)
+  if not Policy.is_in_force(digest) and redis.call('HEXISTS', prefix .. 'pins', digest) == 0 then
+    redis.call('UNLINK', policy_key(digest))
+  end
+end
+
+-- A policy stays for as long as it has pins, so that a workflow run can keep its definition.
+function Policy.pin(digest, count)
+  if redis.call('HINCRBY', prefix .. 'pins', digest, count) > 0 then return end
+  redis.call('HDEL', prefix .. 'pins', digest)
+  discard_unless_needed(digest)
+end
+
+Timers.on('p', discard_unless_needed)
 
 -- `crews` maps the digest of each complete policy to its list of crews. Returns whether anything changed.
 function Policy.enforce(crews, by_supervisor)
@@ -132,7 +146,7 @@ function Policy.enforce(crews, by_supervisor)
   local packed = cmsgpack.pack({ policies = policies, by_supervisor = by_supervisor })
   redis.call('HSET', prefix .. 'meta', 'fleet', packed)
   fleet = fleet_from(packed)
-  for _, policy in ipairs(before.policies) do discard_unless_in_force(policy.digest) end
+  for _, policy in ipairs(before.policies) do discard_unless_needed(policy.digest) end
   return fleet ~= before
 end
 

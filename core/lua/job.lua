@@ -7,7 +7,8 @@
 --   entry   stamp, extras, newline, payload. It sorts by age, and core/job.cpp reads it too.
 --   extras  JSON, or nothing for a plain job: cost, tokens, unique, unique_for, attempts (used up), interruptions,
 --           due (when it joined its lane, if that was not at its push),
---           deaths, laters, solo, error, truncated, and blob (the size of a payload that is kept in `blobs`)
+--           deaths, laters, solo, error, truncated, and blob (the size of a payload that is kept in `blobs`);
+--           store/lua/run_jobs.lua has those of a workflow's jobs
 
 local Job = {}
 

@@ -6,7 +6,8 @@ local Chores = {}
 function Chores.run()
   if now < state.due then return end
   -- Whatever is set while they run is found again below, and needs no hint.
-  local due = math.min(Timers.fire(), Jobs.promote(), Retention.expire(), Sweep.carry_on() and now or NEVER)
+  local due = math.min(Timers.fire(), Jobs.promote(), Retention.expire(), Sweep.carry_on() and now or NEVER,
+    Walks.carry_on())
   Lanes.settle()
   state.due = NEVER
   Call.due(math.min(due, Index.earliest('timers')))

@@ -11,6 +11,7 @@
 --   host_idle   nothing runs on its host
 --   reserved    { handler, priority, alone }: the job that its host is making room for
 --   peek        its pool could use another worker, so say if there is `more`
+--   states      the names of the shared states that it has; see RunJobs
 -- The answer is { batches, more, rival, wanted, again }: a batch is { count, queue, handler, group }; `rival` says that
 -- a job went first which the busy worker cannot start; `wanted` is what `reserved` should be from now on.
 -- With batches comes the `time`, as seconds and microseconds.
@@ -28,7 +29,20 @@ local function may_prefetch(terms)
   return true
 end
 
--- How many of the entries fit, with their cost and tokens. The first always does, as Select found it.
+local function admit_step(claim, entry, extras, cost, place)
+  if place > 1 and (Call.spent() or claim.bytes > BYTES_A_CLAIM) or not RunJobs.may_start(extras, cost) then
+    return false
+  end
+  local name = extras.shared and string.format('%s:%d', extras.run, extras.shared)
+  if name and not claim.has_state[name] then
+    local run = Runs.get(extras.run)
+    claim.bytes, claim.states[entry], claim.has_state[name] = claim.bytes + run.state_bytes, run, extras.item ~= nil
+  end
+  return true
+end
+
+-- How many of the entries fit, with their cost and tokens. The first does, as Select found it, unless its
+-- workflow run has ended.
 local function admit(claim, entries, most, terms, older_than)
   local _, spare_cost, spare_tokens = Terms.room(terms)
   local definition, byte, cost, tokens = terms.definition, string.byte, 0, 0
@@ -44,6 +58,7 @@ local function admit(claim, entries, most, terms, older_than)
         or older_than and Job.time_of(entry) > older_than) then
       return i - 1, cost, tokens
     end
+    if extras and extras.run and not admit_step(claim, entry, extras, job_cost, i) then return i - 1, cost, tokens end
     cost, tokens = cost + job_cost, tokens + job_tokens
     if extras and extras.blob then claim.bytes, claim.blobs[entry] = claim.bytes + extras.blob, true end
   end
@@ -56,9 +71,14 @@ local function take_from(claim, lane, terms, most)
   if lane.solo or lane.reserved then most = 1 end
   local entries, kin = Lanes.oldest(lane, most + 1), most > 1 and Select.next_of_kin(lane)
   local count, cost, tokens = admit(claim, entries, most, terms, kin)
+  if count == 0 then
+    claim.again = true
+    Call.spend(5)
+    return RunJobs.withdraw(Jobs.find(lane.head .. lane.tag))
+  end
 
   local ticket, tag, sub = Running.ticket(claim.holder, claim.number, terms), lane.tag, string.sub
-  local fields, parts, blobs = {}, claim.parts, claim.blobs
+  local fields, parts, blobs, states = {}, claim.parts, claim.blobs, claim.states
   local last = #parts
   for i = 1, count do
     local entry = entries[i]
@@ -68,6 +88,10 @@ local function take_from(claim, lane, terms, most)
     if blobs[entry] then
       last = last + 1
       parts[last] = redis.call('HGET', prefix .. 'blobs', id)
+    end
+    if states[entry] then
+      parts[last + 1], parts[last + 2] = RunJobs.shared_state(states[entry])
+      last = last + 2
     end
   end
   Call.each('HSET', prefix .. 'running', fields)
@@ -158,9 +182,12 @@ local function check_reserved(request, answer)
   if claimant.again then answer.wanted = request.reserved end
 end
 
--- Appends the entries that it takes to `parts`, each followed by its payload if that is a blob.
+-- Appends the entries that it takes to `parts`, each followed by its payload if that is a blob, and then by a
+-- shared state that the worker lacks, in two pieces.
 function Claim.run(request, holder, number, parts)
-  local claim = { holder = holder, number = number, parts = parts, batches = {}, blobs = {}, bytes = 0, taken = 0 }
+  local claim = { holder = holder, number = number, parts = parts, batches = {}, blobs = {}, bytes = 0, taken = 0,
+    states = {}, has_state = {} }
+  for _, name in ipairs(request.states or {}) do claim.has_state[name] = true end
   -- Until the running jobs are counted in their handlers' new groups, those groups' usage reads too low.
   if Sweep.is_under_way('running') then return { again = request.offset or 0 } end
   local answer = {}
@@ -173,6 +200,7 @@ function Claim.run(request, holder, number, parts)
     local solo = lane.solo
     take_from(claim, lane, terms, most)
     if not solo and claim.taken < most then fill(claim, request, lane) end
+    if claim.again then answer.again = request.offset or 0 end
     answer.batches, answer.time = claim.batches, { math.floor(microseconds / 1e6), microseconds % 1e6 }
   end
   if lane and request.peek and not answer.more then

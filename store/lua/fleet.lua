@@ -137,8 +137,9 @@ function Fleet.reap()
 end
 
 -- queue_join ID MEMBER
--- Joins the fleet, or changes what the supervisor runs. MEMBER is its row as JSON. Returns 'missing' if its policy must
--- be put first, 'again' while the jobs of its lost lease are being put back, else 'joined' or 'updated', the handlers'
+-- Joins the fleet, or changes what the supervisor runs. MEMBER is its row as JSON, with `publishes` if it has just
+-- read its config. Returns 'missing' if its policy must be put first,
+-- 'again' while the jobs of its lost lease are being put back, else 'joined' or 'updated', the handlers'
 -- profiles as JSON and then each other member's id and identity.
 Call.register('join', 'drains', function(arguments)
   local id, row = arguments[1], cjson.decode(arguments[2])
@@ -150,6 +151,7 @@ Call.register('join', 'drains', function(arguments)
   redis.call('HSET', Fleet.workers_key(id), 'member', 1)
   Fleet.renew(id)
   enforce_members()
+  Published.note(row.digest, row.publishes)
   local profiles, flat = {}, redis.call('HGETALL', prefix .. 'profiles')
   for i = 1, #flat, 2 do profiles[flat[i]] = flat[i + 1] end
   local reply = { known and 'updated' or 'joined', cjson.encode(profiles) }
@@ -177,5 +179,6 @@ Call.register('policy_offer', 'drains', function(arguments)
   if by_supervisor or digests_in_force() == arguments[1] then return 'ok' end
   if not Policy.is_complete(arguments[1]) then return 'missing' end
   enforce({ [arguments[1]] = {} }, false)
+  Published.note(arguments[1], true)
   return 'ok'
 end)

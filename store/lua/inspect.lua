@@ -2,7 +2,7 @@
 
 local JOB_FIELDS = {
   'id', 'handler', 'queue', 'state', 'attempts', 'interruptions', 'payload', 'result', 'result_truncated', 'error',
-  'group', 'priority', 'limit', 'cost', 'tokens', 'unique', 'pushed_at_ms',
+  'group', 'priority', 'limit', 'cost', 'tokens', 'unique', 'pushed_at_ms', 'run', 'step',
 }
 
 local function result_of(job) return job.state == 'succeeded' and Records.whole_result(job) or nil end
@@ -13,7 +13,7 @@ Call.register('job', 'reads', function(arguments)
   if #arguments ~= 1 then Call.refuse('INPUT', 'queue_job takes one ID') end
   local job = Jobs.find(arguments[1]) or Call.refuse('INPUT', 'there is no job %s', Input.quote(arguments[1]))
   local view, reply = View.of(job), {}
-  view.payload, view.result = Job.whole_payload(job), result_of(job)
+  view.payload, view.result = RunJobs.payload(job), result_of(job)
   for i, field in ipairs(JOB_FIELDS) do
     reply[2 * i - 1], reply[2 * i] = field, view[field] ~= nil and tostring(view[field])
   end
@@ -26,7 +26,7 @@ Call.register('inspect', 'reads', function(arguments)
   local job = Jobs.require(arguments[1])
   local view = View.of(job)
   view.due_in_ms = job.state == 'delayed' and redis.call('ZSCORE', prefix .. 'delayed', job.id) - now or nil
-  return { cjson.encode(view), Job.whole_payload(job), result_of(job) }
+  return { cjson.encode(view), RunJobs.payload(job), result_of(job) }
 end)
 
 -- queue_answer ID

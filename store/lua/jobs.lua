@@ -43,6 +43,15 @@ function Jobs.withdraw(job)
   end
 end
 
+-- Gives a dead job fresh attempts.
+function Jobs.revive(job)
+  local extras = job.extras
+  Jobs.withdraw(job)
+  Answers.withdraw(job.id)
+  for _, key in ipairs({ 'attempts', 'interruptions', 'deaths', 'laters', 'solo', 'error' }) do extras[key] = nil end
+  Jobs.delay(job, 0)
+end
+
 function Jobs.drop_payload(job)
   if job.extras.blob then redis.call('HDEL', prefix .. 'blobs', job.id) end
 end
@@ -51,6 +60,7 @@ end
 function Jobs.finish(job, outcome, result)
   job.state = outcome
   Unique.free(job, true)
+  if job.extras.run then RunJobs.ended(job, result) end
   if Answers.is_awaited(job.id) then Answers.give(job, result) end
   if outcome == 'succeeded' then state.succeeded = state.succeeded + 1 end
   if outcome == 'dead' then

@@ -8,10 +8,7 @@ local function revive(job)
     if unfinished then return holder end
     Unique.take(extras.unique, job.id)
   end
-  Jobs.withdraw(job)
-  Answers.withdraw(job.id)
-  for _, key in ipairs({ 'attempts', 'interruptions', 'deaths', 'laters', 'solo', 'error' }) do extras[key] = nil end
-  Jobs.delay(job, 0)
+  Jobs.revive(job)
 end
 
 -- queue_retry CLIENT NUMBER ID
@@ -19,6 +16,9 @@ Once.register('retry', 'drains', function(arguments)
   local job = Jobs.require(arguments[3])
   if job.state ~= 'dead' then
     Call.refuse('STATE', 'job %s is %s; only a dead job can be retried', job.id, job.state)
+  end
+  if job.extras.run then
+    Call.refuse('STATE', 'job %s is part of a run; use `queue workflow retry %s`', job.id, job.extras.run)
   end
   local holder = revive(job)
   if holder then
@@ -51,10 +51,11 @@ local function register_bulk(name, act)
   end)
 end
 
--- queue_retry_all CLIENT NUMBER FILTER, with the state `dead`. It leaves those whose unique key is taken.
+-- queue_retry_all CLIENT NUMBER FILTER, with the state `dead`. It leaves those whose unique key is taken, and
+-- those of workflow runs.
 register_bulk('retry_all', function(jobs)
   local left = 0
-  for _, job in ipairs(jobs) do left = left + (revive(job) and 1 or 0) end
+  for _, job in ipairs(jobs) do left = left + ((job.extras.run or revive(job)) and 1 or 0) end
   return left
 end)
 
@@ -67,6 +68,7 @@ register_bulk('purge', function(jobs, job_state)
     if job_state ~= 'dead' then
       Unique.free(job)
       job.state, job.extras.error = 'cancelled', 'it was purged'
+      if job.extras.run then RunJobs.ended(job) end
       if Answers.is_awaited(job.id) then Answers.give(job, '') end
     end
   end

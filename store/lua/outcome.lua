@@ -1,6 +1,7 @@
 -- Ends of attempts. Each releases what its claim charged, and one for a job that is no longer the holder's is ignored.
 --
--- An outcome is { id, kind } and any of error, delay (ms), tokens (those really used), pause, solo, truncated. Kinds:
+-- An outcome is { id, kind } and any of error, delay (ms), tokens (those really used), pause, solo, truncated, and for
+-- a workflow's job result_bytes. Kinds:
 --   succeeded    failed (tried again after `delay`)    dead    later (as failed, but uses no attempt)
 --   interrupted  died (an interruption that the job may have caused)    unstarted (as if it had never been claimed)
 
@@ -78,7 +79,7 @@ function Outcomes.apply(job, outcome, result)
   else
     state.running = state.running - 1
     job.extras.error = outcome.error or job.extras.error
-    MOVES[outcome.kind](job, outcome, result)
+    if not job.extras.run or RunJobs.take_outcome(job, outcome) then MOVES[outcome.kind](job, outcome, result) end
   end
   return paused
 end

@@ -10,13 +10,13 @@ local EXPIRED_A_CALL = 600
 
 Call.on_begin(function() kept = nil end)
 
-local function retention_limits()
+function Retention.limits()
   local keep_ms, keep_bytes = Policy.retention()
   return keep_ms or DEFAULT_KEEP_MS, keep_bytes or DEFAULT_KEEP_BYTES
 end
 
 function Retention.keeps()
-  local keep_ms, keep_bytes = retention_limits()
+  local keep_ms, keep_bytes = Retention.limits()
   return keep_ms > 0 and keep_bytes > 0
 end
 
@@ -54,11 +54,11 @@ function Retention.delete(jobs)
 end
 
 -- Rounded up to a second, so that a steady flow of jobs is expired in batches.
-local function expiry_of(ended_at) return math.min(NEVER, math.ceil((ended_at + retention_limits()) / 1000) * 1000) end
+local function expiry_of(ended_at) return math.min(NEVER, math.ceil((ended_at + Retention.limits()) / 1000) * 1000) end
 
 -- Deletes some of what is too old or too much, and returns when to come again.
 function Retention.expire()
-  local keep_ms, keep_bytes = retention_limits()
+  local keep_ms, keep_bytes = Retention.limits()
   if state.kept_bytes == 0 then return NEVER end
   local key = prefix .. 'ended'
   local expired = redis.call('ZRANGEBYSCORE', key, '-inf', now - keep_ms, 'LIMIT', 0, EXPIRED_A_CALL)
@@ -83,6 +83,6 @@ Call.on_commit(function()
   Call.each('ZADD', prefix .. 'ended', kept.ended)
   Call.each('ZADD', prefix .. 'index:succeeded', kept.succeeded)
   Call.each('ZADD', prefix .. 'index:cancelled', kept.cancelled)
-  local _, keep_bytes = retention_limits()
+  local _, keep_bytes = Retention.limits()
   Call.due(state.kept_bytes > keep_bytes and Retention.expire() or expiry_of(now))
 end)

@@ -4,6 +4,7 @@
 -- Renews the lease, reaps and does chores. Returns { lost } if the lease is gone, else { next_ms, reaped, cancelled }:
 -- when something next falls due, a supervisor whose lease it ended, and jobs of its own that must be ended;
 -- and the fleet's counts of `waiting`, `delayed` and `running` jobs.
+-- It has `moves` too if a workflow run has one to make.
 Call.register('beat', 'drains', function(arguments)
   local id = arguments[1]
   if not Fleet.renew(id) then return cjson.encode({ lost = true }) end
@@ -13,7 +14,9 @@ Call.register('beat', 'drains', function(arguments)
   Chores.run()
   local cancelled = Index.after('ghosts', '', 200, id .. '\t')
   for i, member in ipairs(cancelled) do cancelled[i] = string.sub(member, #id + 2) end
-  return cjson.encode({ next_ms = math.max(0, math.min(state.due, next_expiry) - now), reaped = reaped,
+  local next_move = Runs.next_move()
+  local next_at = math.min(state.due, next_expiry, next_move > now and next_move or NEVER)
+  return cjson.encode({ next_ms = math.max(0, next_at - now), reaped = reaped, moves = next_move <= now or nil,
     cancelled = cancelled[1] and cancelled, waiting = state.waiting, delayed = state.delayed, running = state.running })
 end)
 
@@ -49,7 +52,7 @@ Call.register('pending', 'drains', function(arguments)
   Chores.run()
   Lanes.settle()
   local pending, after = is_pending(cjson.decode(arguments[1]))
-  return cjson.encode({ pending = pending or state.due <= now, pending_after = after })
+  return cjson.encode({ pending = pending or state.due <= now or Runs.next_move() < NEVER, pending_after = after })
 end)
 
 -- queue_release ID REQUEST

@@ -2,6 +2,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from flows import Flows  # noqa: E402
 from harness import Relay, Site, processes  # noqa: E402
 
 
@@ -30,3 +31,8 @@ def relay(site):
     site.configure(url=relay.url)
     yield relay
     relay.close()
+
+
+@pytest.fixture
+def flows(site):
+    return Flows(site)

@@ -258,7 +258,7 @@ std::vector<Taken> Rig::exchange(const Worker& worker, const std::vector<Outcome
       others.add(outcome_json(outcome));
       continue;
     }
-    arguments.insert(arguments.end(), {outcome.id, "done"});
+    arguments.insert(arguments.end(), {outcome.id, outcome.result});
     if (outcome.tokens) notes.add(outcome.id, outcome_json(outcome));
   }
   JsonObject request = request_of(worker).add("outcomes", others).add("notes", notes);

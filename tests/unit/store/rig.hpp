@@ -45,6 +45,7 @@ struct Outcome {
   Ms delay = 0;
   std::optional<std::int64_t> tokens;
   bool pause = false;
+  std::string result = "done";
 };
 
 struct Taken {

@@ -1,0 +1,1 @@
+queue_folder(workflow PUBLIC queue_config)

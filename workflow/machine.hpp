@@ -1,0 +1,82 @@
+// The step machine: from where a run stands to its next move. It checks the guardrails that depend on the run alone;
+// workflow/lua/guardrails.lua has those that runs share.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/config.hpp"
+#include "workflow/state.hpp"
+
+namespace queue {
+
+/// The steps of a definition.
+class Steps {
+ public:
+  explicit Steps(std::vector<StepConfig> list);
+
+  [[nodiscard]] const StepConfig& at(const std::string& name) const { return list_[places_.at(name)]; }
+  [[nodiscard]] const ByName<std::size_t>& places() const { return places_; }
+  /// Nothing after the last.
+  [[nodiscard]] const StepConfig* after(const StepConfig& step) const;
+
+ private:
+  std::vector<StepConfig> list_;
+  ByName<std::size_t> places_;
+};
+
+enum class Phase : std::uint8_t {
+  enter,  ///< its step has not begun
+  work,   ///< its step's jobs or children are done
+  wait,   ///< its step has had a signal
+};
+
+struct RunSnapshot {
+  std::string step;
+  Phase phase = Phase::enter;
+  std::string state;
+  /// What the step's job returned, the list of a fan-out's results, or the signal's JSON.
+  std::string output;
+  std::optional<std::string> signal;
+  std::int64_t transitions = 0;
+  std::int64_t max_transitions = 0;
+  std::int64_t max_for_each_items = 0;
+  std::int64_t max_state_bytes = 0;
+};
+
+struct Move {
+  enum class Kind : std::uint8_t { enter, wait, succeed, fail };
+  Kind kind = Kind::fail;
+  const StepConfig* step = nullptr;  ///< where it arrives; with `fail`, a step that it may not enter
+  std::optional<std::string> state;  ///< if it changes
+  std::int64_t items = 0;            ///< of a fan-out
+  RunState::Span list;               ///< where those are in the state
+  std::string error;
+  std::string_view guardrail;  ///< if one is the reason for failing
+};
+
+[[nodiscard]] Move next_move(const Steps& steps, const RunSnapshot& run);
+
+[[nodiscard]] inline bool fans_out(const StepConfig& step) { return step.for_each || step.start_workflows; }
+
+/// The payloads of a step's items, or the states of its children, for a step that `next_move` has entered.
+class FanOut {
+ public:
+  FanOut(const StepConfig& step, std::string_view state);
+
+  [[nodiscard]] std::size_t size() const { return elements_.size(); }
+  /// The payloads leave out the state, which the store has once for all of them.
+  [[nodiscard]] bool shares_state() const { return makes_jobs_ && !small_state_; }
+  [[nodiscard]] std::string text(std::size_t index) const;
+
+ private:
+  RunState state_;
+  std::vector<std::string_view> elements_;
+  bool makes_jobs_;
+  std::optional<std::string> small_state_;
+};
+
+}  // namespace queue
