@@ -13,8 +13,8 @@
 namespace queue {
 namespace {
 
-/// A supervisor has one for its calls and one to listen on, and each worker has one.
-int redis_connections(int workers) { return workers + 2; }
+/// A supervisor has one for its calls, one to listen on and one for workflows, and each worker has one.
+int redis_connections(int workers) { return workers + 3; }
 
 /// The sizes can be worked out without the store, only less well.
 FleetStatus status_if_reachable(const Config& config) {
@@ -75,7 +75,7 @@ std::string sizing_text(const SizingInput& input, const PoolSize& size, const Fl
   } else {
     here.add({"  by ram", "-", "", "the memory is unknown"});
   }
-  here.add({"Redis connections", redis_connections(size.max_workers), "", "one a worker and two for the supervisor"});
+  here.add({"Redis connections", redis_connections(size.max_workers), "", "one a worker and three for the supervisor"});
 
   Table running{"SUPERVISOR", "WORKERS", "MIN", "MAX", "CONSTRAINT", "CONNECTIONS"};
   for (const auto& each : status.supervisors) {
