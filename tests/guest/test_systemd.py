@@ -1,0 +1,139 @@
+"""The Debian package and its unit under a real systemd. Each test goes on from where the one before has left off."""
+# guest: --systemd
+# before: ./dev package
+import json
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+from harness import stays, wait_until
+from harness.site import PROJECT
+
+CONFIG = Path("/etc/queue/queue.toml")
+STATE = Path("/var/lib/queue")
+HANDLERS = """
+[handlers.gated]
+command = 'read -r gate; until [ -e "/var/lib/queue/$gate" ]; do sleep 0.2; done'
+[handlers.hog]
+command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=400M", "count=1"]
+max_attempts = 1
+[groups.provider]
+cost_budget = 0
+"""
+
+
+def run(*words, check=True):
+    assert Path("/.guest").exists(), "this changes the system, so it runs only under ./dev test-guest"
+    done = subprocess.run(words, capture_output=True, text=True, cwd="/")
+    assert done.returncode == 0 or not check, done.stdout + done.stderr
+    return done.stdout.strip() if check else done.returncode
+
+
+def install():
+    Path("/usr/sbin/policy-rc.d").unlink(missing_ok=True)  # a host that is a container has one, and starts nothing
+    run("dpkg", "--install", "--no-triggers", *PROJECT.glob("build/queue_*.deb"))
+
+
+def unit(name):
+    return run("systemctl", "show", "--value", "--property", name, "queue")
+
+
+def job(id):
+    return json.loads(run("queue", "job", id, "--json"))
+
+
+def wait_state(id, state):
+    return wait_until(lambda: job(id), lambda job: job["state"] == state)
+
+
+def start_job(gate):
+    return wait_state(run("queue", "push", "gated", gate), "running")["id"]
+
+
+def edit_config(old, new):
+    CONFIG.write_text(CONFIG.read_text().replace(old, new))
+
+
+def journal(*matches):
+    return [json.loads(line) for line in run("journalctl", "--unit=queue", "--output=json", *matches).splitlines()]
+
+
+def test_the_installed_service_runs_roots_job_within_its_memory_limit():
+    drop_in = Path("/etc/systemd/system/queue.service.d/test.conf")
+    drop_in.parent.mkdir()
+    drop_in.write_text("[Service]\nMemoryMax=300M\nWatchdogSec=5s\nTimeoutStopSec=2s\nRestartSec=0\n")
+    install()
+    assert (unit("ActiveState"), unit("UnitFileState")) == ("active", "enabled")
+    assert run("queue", "push", "hello", "world", "--wait") == "hello, world"
+    pool = wait_until(lambda: json.loads(run("queue", "status", "--json"))["supervisors"][0])
+    assert (pool["pid"], pool["memory_limit_bytes"]) == (int(unit("MainPID")), 300 << 20)
+    assert "workers" in unit("StatusText")
+
+
+def test_a_workers_entry_has_fields_in_the_journal():
+    [entry] = wait_until(lambda: journal("QUEUE_HANDLER=hello", "QUEUE_EVENT=job succeeded"))
+    assert entry["MESSAGE"].startswith(f"job succeeded job={entry['QUEUE_JOB']} ")
+    assert entry["_PID"] != unit("MainPID")
+
+
+def test_a_reload_applies_a_new_budget_and_fails_on_a_bad_one():
+    supervisor = unit("MainPID")
+    CONFIG.write_text(CONFIG.read_text() + HANDLERS)
+    run("systemctl", "reload", "queue")
+    wait_until(lambda: journal("QUEUE_EVENT=config reloaded"))
+    id = run("queue", "push", "hello", "--group", "provider")
+    stays(lambda: job(id)["state"], "waiting")
+    edit_config("cost_budget = 0", "cost_budget = 'many'")
+    assert run("systemctl", "reload", "queue", check=False) != 0
+    edit_config("cost_budget = 'many'", "cost_budget = 5\n[memory]\naware = false")
+    run("systemctl", "reload", "queue")
+    wait_state(id, "succeeded")
+    assert (unit("MainPID"), unit("SubState")) == (supervisor, "running")
+
+
+def test_the_kernels_kill_of_one_job_spares_the_rest():
+    supervisor, spared = unit("MainPID"), start_job("drained")
+    assert "signal 9" in wait_state(run("queue", "push", "hog"), "dead")["error"]
+    assert "oom_kill 0" not in Path("/sys/fs/cgroup/system.slice/queue.service/memory.events").read_text()
+    assert (unit("MainPID"), job(spared)["state"], job(spared)["interruptions"]) == (supervisor, "running", 0)
+
+
+def test_a_stop_waits_past_its_timeout_for_the_running_job():
+    [running] = json.loads(run("queue", "jobs", "--state", "running", "--json"))
+    run("systemctl", "stop", "--no-block", "queue")
+    stays(lambda: unit("StatusText"), "Draining: 1 job running", seconds=3)
+    (STATE / "drained").touch()
+    wait_until(lambda: unit("ActiveState"), lambda state: state == "inactive")
+    assert unit("Result") == "success"
+    assert "ready to exit" in (STATE / "store/redis.log").read_text()
+    assert (job(running["id"])["state"], job(running["id"])["interruptions"]) == ("succeeded", 0)
+
+
+def test_root_leaves_the_stopped_services_store_usable():
+    id = run("queue", "push", "hello")
+    assert {path.owner() for path in STATE.joinpath("store").rglob("*")} == {"queue"}
+    run("systemctl", "start", "queue")
+    wait_state(id, "succeeded")
+
+
+def test_the_watchdog_replaces_a_frozen_supervisor_and_its_job_runs_again():
+    frozen, id = unit("MainPID"), start_job("thawed")
+    os.kill(int(frozen), signal.SIGSTOP)
+    wait_until(lambda: unit("MainPID"), lambda pid: pid not in (frozen, "0"))
+    (STATE / "thawed").touch()
+    done = wait_state(id, "succeeded")
+    assert (done["attempts"], done["interruptions"]) == (1, 1)
+    assert any("Watchdog timeout" in entry["MESSAGE"] for entry in journal())
+
+
+def test_an_upgrade_keeps_the_config_and_a_purge_keeps_the_jobs():
+    supervisor, config = unit("MainPID"), CONFIG.read_text()
+    id = run("queue", "push", "hello", "--delay", "1h")
+    install()
+    assert CONFIG.read_text() == config
+    assert unit("MainPID") not in (supervisor, "0")
+    run("dpkg", "--purge", "--no-triggers", "queue")
+    assert (unit("ActiveState"), CONFIG.exists()) == ("inactive", False)
+    kept = run(PROJECT / "build/bin/queue", "job", id, "--json", "--config", PROJECT / "packaging/queue.toml")
+    assert json.loads(kept)["state"] == "delayed"
