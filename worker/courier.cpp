@@ -112,6 +112,8 @@ void Courier::exchanged(StoreReply reply, std::size_t sent) {
   if (answer["recover"].truth()) return recover("");
   confirmed_ = number_;
   failures_ = 0;
+  has_told_ = false;
+  failing_since_.reset();
   calling_ = false;
   outcomes_.erase(outcomes_.begin(), outcomes_.begin() + static_cast<std::ptrdiff_t>(sent));
   if (claimed) listener_.on_claim(answer, jobs_in(answer, reply.parts, states_));
@@ -120,9 +122,10 @@ void Courier::exchanged(StoreReply reply, std::size_t sent) {
 }
 
 void Courier::verify() {
-  if (calling_) {
+  if (calling_ && !pause_.pending()) {
     verify_next_ = true;
   } else {
+    pause_.cancel();
     recover("");
   }
 }
@@ -142,17 +145,29 @@ void Courier::recovered(const StoreReply& reply) {
   if (answer["cursor"].exists()) return recover(answer["cursor"].text());
   confirmed_ = number_;
   calling_ = false;
+  failing_since_.reset();
   for (const auto& id : answer["taken"].elements()) listener_.on_taken(id.text());
+  if (verify_next_) recover("");
   listener_.on_ready(true);
 }
 
+/// The supervisor tells of an outage, once for the whole pool. This is for a fault that it does not share.
+void Courier::tell_of(const StoreError& error) {
+  if (!failing_since_) failing_since_ = Clock::now();
+  const Instant renewed = listener_.lease_renewed();
+  const bool is_broken = error.fault() == StoreFault::broken;
+  const bool is_own = is_broken || (*failing_since_ < renewed && renewed < tried_);
+  if (!is_own || std::exchange(has_told_, true)) return;
+  log::error(is_broken ? "a worker's call failed" : "a worker cannot reach the store, though its supervisor can",
+             {{"worker", worker_}, {"error", error.what()}});
+}
+
 void Courier::try_again(const std::optional<StoreError>& error) {
-  // The supervisor tells of an outage, once for the whole pool.
-  if (error && failures_ == 0) {
-    log::write(error->fault() == StoreFault::broken ? log::Level::error : log::Level::debug, "a worker's call failed",
-               {{"worker", worker_}, {"error", error->what()}});
-  }
-  pause_.after(reconnect_pause(++failures_), [this] { recover(""); });
+  if (error) tell_of(*error);
+  pause_.after(reconnect_pause(++failures_), [this] {
+    tried_ = Clock::now();
+    recover("");
+  });
 }
 
 }  // namespace queue

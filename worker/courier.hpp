@@ -20,7 +20,9 @@ class Courier {
   struct Listener {
     /// The jobs that the worker has and has not reported.
     std::function<std::vector<std::string>()> held;
-    /// One of those is no longer its own.
+    /// When the supervisor last reached the store.
+    std::function<Instant()> lease_renewed;
+    /// One of its jobs is no longer its own.
     std::function<void(const std::string&)> on_taken;
     /// The answer to a claim (see store/lua/claim.lua), and the jobs that it took.
     std::function<void(const JsonView&, std::vector<Job>)> on_claim;
@@ -54,6 +56,7 @@ class Courier {
   void exchanged(StoreReply reply, std::size_t sent);
   void recover(const std::string& cursor);
   void recovered(const StoreReply& reply);
+  void tell_of(const StoreError& error);
   void try_again(const std::optional<StoreError>& error);
 
   Link link_;
@@ -66,6 +69,9 @@ class Courier {
   std::int64_t number_ = 0;
   std::int64_t confirmed_ = 0;
   int failures_ = 0;
+  Instant tried_;
+  std::optional<Instant> failing_since_;
+  bool has_told_ = false;
   bool calling_ = false;
   bool claiming_ = false;
   bool verify_next_ = false;

@@ -140,7 +140,7 @@ void Crew::conclude(const Job& job, const Handler& handler, Outcome outcome, Dur
   if (outcome.kind == OutcomeKind::succeeded && !job.run.empty())
     outcome.result_bytes = bytes_for_run(job, outcome.text, handler.config.mode == HandlerMode::warm);
   log_outcome(job, handler.config, outcome, took);
-  if (taken_.erase(job.id) == 0) on_outcome_(job.id, std::move(outcome));
+  if (taken_.empty() || taken_.erase({job.id, job.batch.get()}) == 0) on_outcome_(job.id, std::move(outcome));
   site_.on_change();
 }
 
@@ -165,8 +165,9 @@ std::vector<const Job*> Crew::jobs() const {
 }
 
 void Crew::stop_job(const std::string& id, Stop why) {
-  if (why == Stop::taken && std::ranges::any_of(jobs(), [&](const Job* job) { return job->id == id; }))
-    taken_.insert(id);
+  for (const Job* job : jobs()) {
+    if (why == Stop::taken && job->id == id) taken_.emplace(id, job->batch.get());
+  }
   for (Runner* runner : runners()) runner->stop_job(id, why);
 }
 

@@ -57,7 +57,8 @@ class Crew {
   ByName<std::shared_ptr<const Handler>> handlers_;
   std::vector<std::unique_ptr<Runner>> exec_;
   std::vector<std::unique_ptr<WarmRunner>> warm_;
-  std::set<std::string> taken_;   ///< jobs whose outcomes must not be reported
+  /// Jobs whose outcomes must not be reported. With the batch, as a later claim may bring the same job again.
+  std::set<std::pair<std::string, const Batch*>> taken_;
   std::set<std::size_t> warmed_;  ///< handlers that have had a warm process here, by place in the books
   std::string running_handler_;
   int running_ = 0;

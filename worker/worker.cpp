@@ -70,6 +70,7 @@ class Worker {
         loop_, setup_.config->redis, setup_.supervisor, number_,
         Courier::Listener{
             .held = [this] { return held_ids(); },
+            .lease_renewed = [this] { return ledger_.notices().lease_ends.load() - setup_.config->redis.lease; },
             .on_taken = [this](const std::string& id) { drop(id, Stop::taken); },
             .on_claim = [this](const JsonView& answer, std::vector<Job> jobs) { claimed(answer, std::move(jobs)); },
             .on_ready =
@@ -131,14 +132,23 @@ class Worker {
     if (std::exchange(claim_predates_pause_, false)) give_back();
   }
 
-  [[nodiscard]] Duration lease_left(Instant now) const {
-    return elapsed(now, ledger_.notices().lease_ends.load()) - lease_margin(setup_.config->redis.lease);
+  /// Returns the time. Unless the worker saw each renewal before the lease's end, its jobs may have been given to
+  /// others in between, however long the lease now has to run.
+  Instant look_at_lease() {
+    const Instant last_end = std::exchange(lease_ends_, ledger_.notices().lease_ends.load());
+    const Instant now = Clock::now();
+    lapsed_since_claim_ = lapsed_since_claim_ || now >= last_end;
+    return now;
   }
 
-  void guard_lease() {
-    if (crew_.running() == 0) return;
-    const Duration left = lease_left(Clock::now());
-    if (left > 0s) return lease_.after(left, [this] { guard_lease(); });
+  [[nodiscard]] Duration lease_left(Instant now) const {
+    return elapsed(now, lease_ends_) - lease_margin(setup_.config->redis.lease);
+  }
+
+  void guard_lease(Instant now) {
+    if (crew_.running() == 0 || (lease_.pending() && !lapsed_since_claim_)) return;
+    const Duration left = lease_left(now);
+    if (left > 0s && !lapsed_since_claim_) return lease_.after(left, [this] { advance(); });
     crew_.stop_limited(lease_margin(setup_.config->redis.lease) / 2);
   }
 
@@ -146,7 +156,8 @@ class Worker {
     if (backlog_.empty()) return;
     const auto handler = crew_.handlers().find(backlog_.front().batch->handler);
     const Duration hold_left = longest_hold - elapsed(backlog_.front().batch->claimed, now);
-    if (draining_ || handler == crew_.handlers().end() || lease_left(now) <= 0s) return give_back();
+    const bool is_leased = lease_left(now) > 0s && !lapsed_since_claim_;
+    if (draining_ || handler == crew_.handlers().end() || !is_leased) return give_back();
     while (!backlog_.empty() && crew_.free_slots(*handler->second) > 0) {
       if (!crew_.start(backlog_.front(), handler->second, now)) return give_back();
       backlog_.pop_front();
@@ -165,7 +176,7 @@ class Worker {
     if (!courier_->is_ready()) return;
     if (now < crew_.rests_until()) rest_.after(elapsed(now, crew_.rests_until()), [this] { advance(); });
     if (wants_to_claim() && now >= crew_.rests_until() && lease_left(now) > 0s && !courier_->is_behind()) {
-      may_find_work_ = false;
+      may_find_work_ = lapsed_since_claim_ = false;
       courier_->exchange(claimer_->request());
     } else if (courier_->has_outcomes() && (backlog_.empty() || now - called_ >= longest_unreported)) {
       courier_->exchange(std::nullopt);
@@ -197,11 +208,11 @@ class Worker {
   /// Does whatever can be done now. Every event ends here.
   void advance() {
     if (!courier_) return;
-    const Instant now = Clock::now();
+    const Instant now = look_at_lease();
     if (draining_) crew_.expect_shutdown();
     start_backlog(now);
     crew_.flush(!backlog_.empty());
-    if (!lease_.pending()) guard_lease();
+    guard_lease(now);
     call_store(now);
     tell_supervisor();
     if (!draining_ || crew_.running() > 0) return;
@@ -248,10 +259,12 @@ class Worker {
   Timer give_up_{loop_};
 
   Instant called_;
+  Instant lease_ends_;
   std::optional<Claimed> last_claim_;
   Claimed told_;
   bool may_find_work_ = true;
   bool owes_answer_ = true;
+  bool lapsed_since_claim_ = false;
   bool worked_ = false;
   bool claim_predates_pause_ = false;
   bool advance_posted_ = false;
@@ -270,6 +283,8 @@ void volunteer_for_the_oom_killer() {
 
 int run_worker() {
   ::prctl(PR_SET_NAME, "queue-worker");
+  // One that is stopped must still end its handlers when its supervisor dies.
+  ::prctl(PR_SET_PDEATHSIG, SIGCONT);
   volunteer_for_the_oom_killer();
   Worker().run();
   log::finish();

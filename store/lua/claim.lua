@@ -184,6 +184,7 @@ end
 
 -- Appends the entries that it takes to `parts`, each followed by its payload if that is a blob, and then by a
 -- shared state that the worker lacks, in two pieces.
+-- Returns the answer, and whether it took a job that must have its host to itself.
 function Claim.run(request, holder, number, parts)
   local claim = { holder = holder, number = number, parts = parts, batches = {}, blobs = {}, bytes = 0, taken = 0,
     states = {}, has_state = {} }
@@ -196,8 +197,8 @@ function Claim.run(request, holder, number, parts)
   answer.again = request.again
   request.reserves, request.idle = false, false
   local most = lane and appetite(request, lane, terms) or 0
+  local solo = most > 0 and lane.solo
   if most > 0 then
-    local solo = lane.solo
     take_from(claim, lane, terms, most)
     if not solo and claim.taken < most then fill(claim, request, lane) end
     if claim.again then answer.again = request.offset or 0 end
@@ -208,5 +209,5 @@ function Claim.run(request, holder, number, parts)
     answer.more = Select.anywhere(request, function() return true end) or request.again ~= nil
   end
   if request.reserved and not answer.wanted then check_reserved(request, answer) end
-  return answer
+  return answer, solo == 'host' and claim.taken > 0
 end

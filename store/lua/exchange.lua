@@ -3,8 +3,8 @@
 -- { recover }. A call that was overtaken meets the same fate, so none takes effect twice or unseen.
 
 local function fence_of(request)
-  local fence = redis.call('HMGET', Fleet.workers_key(request.supervisor), 'member', request.worker)
-  return fence[1], tonumber(fence[2])
+  local fence = redis.call('HMGET', Fleet.workers_key(request.supervisor), 'member', request.worker, 'alone')
+  return fence[1], tonumber(fence[2]), fence[3]
 end
 
 local function move_fence(request)
@@ -16,13 +16,18 @@ end
 -- Outcomes and Claim. Returns the claim's answer as JSON, then the entries that it took.
 Call.register('exchange', 'drains', function(arguments)
   local request = cjson.decode(arguments[1])
-  if select(2, fence_of(request)) ~= request.confirmed then return { '{"recover":true}' } end
+  local _, last, alone = fence_of(request)
+  if last ~= request.confirmed then return { '{"recover":true}' } end
   move_fence(request)
   local holder, parts = Running.holder(request.supervisor, request.worker), { '{}' }
   Outcomes.successes(holder, arguments, 2, request.notes or {})
   Outcomes.others(holder, request.outcomes or {})
   Chores.run()
-  if request.claim then parts[1] = cjson.encode(Claim.run(request.claim, holder, request.number, parts)) end
+  if not request.claim then return parts end
+  if alone and Fleet.still_runs_alone(request.supervisor, alone) then request.claim.host_idle = false end
+  local answer, runs_alone = Claim.run(request.claim, holder, request.number, parts)
+  if runs_alone then Fleet.give_alone(request.supervisor, Job.stamp_of(parts[2]) .. answer.batches[1].tag) end
+  parts[1] = cjson.encode(answer)
   return parts
 end)
 

@@ -1,14 +1,15 @@
 -- The supervisors. Each has a lease that covers all jobs of its workers, and any may reap another's.
 --   `members`      its row: digest (of its policy), queues, without, lease, beat, draining, identity
 --   `leases`       when each runs out          `reports`   what it last said of itself, for `queue status`
---   `workers:ID`   the number of each worker's last call; the field `member` is there while the lease holds
+--   `workers:ID`   the number of each worker's last call; the field `member` is there while the lease holds,
+--                  and `alone` is the last job that it was given to run alone
 --   `leaving`      those whose jobs are still being put back, with the cursor
 
 local Fleet = {}
 
 local MEMBERS = {
   key = 'members',
-  fields = { 'digest', 'queues', 'without', 'lease', 'beat', 'draining', 'identity', 'graced' },
+  fields = { 'digest', 'queues', 'without', 'lease', 'beat', 'draining', 'identity', 'graced', 'number' },
 }
 local LEAVING = { key = 'leaving', fields = { 'cursor', 'kind' } }
 
@@ -119,6 +120,16 @@ local function forgive_silence(witness)
   end
 end
 
+-- A death counts against every job that a host has claimed, started or not, so it gets one suspect at a time.
+function Fleet.give_alone(supervisor, id) redis.call('HSET', Fleet.workers_key(supervisor), 'alone', id) end
+
+function Fleet.still_runs_alone(supervisor, id)
+  local job = Running.get(id)
+  if job and job.ticket.supervisor == supervisor then return true end
+  redis.call('HDEL', Fleet.workers_key(supervisor), 'alone')
+  return false
+end
+
 -- Returns the member, or nothing if its lease has been taken away.
 function Fleet.renew(id)
   local member = Rows.get(MEMBERS, id)
@@ -141,11 +152,12 @@ end
 -- read its config. Returns 'missing' if its policy must be put first,
 -- 'again' while the jobs of its lost lease are being put back, else 'joined' or 'updated', the handlers'
 -- profiles as JSON and then each other member's id and identity.
+-- A call that one with a higher `number` has overtaken does nothing.
 Call.register('join', 'drains', function(arguments)
   local id, row = arguments[1], cjson.decode(arguments[2])
   if not Policy.is_complete(row.digest) then return { 'missing' } end
-  if not finish_leaving(id) then return { 'again' } end
   local known = Rows.get(MEMBERS, id)
+  if not finish_leaving(id) or known and (known.number or 0) > (row.number or 0) then return { 'again' } end
   if not known then forgive_silence(nil) end
   Rows.create(MEMBERS, id, row)
   redis.call('HSET', Fleet.workers_key(id), 'member', 1)
