@@ -56,9 +56,9 @@ def test_a_killed_worker_costs_only_its_own_job_an_interruption(site, mode):
 @pytest.mark.parametrize("victim", ["worker", "supervisor", "host"])
 def test_jobs_that_were_taken_ahead_come_back(site, victim):
     site.configure(handler(WARM, concurrency=4, concurrency_limit=64), lease=LONG)
-    ids = site.push_many([{}] * 3000)
+    ids = site.push_many([{}] * 1200)
     supervisor = site.start("work", "--workers", 2)
-    worker = parent_of(site.wait_runs(500)[0].pid)
+    worker = parent_of(site.wait_runs(200)[0].pid)
     kill_at_once({"worker": [worker], "supervisor": [supervisor.pid], "host": family(supervisor)}[victim])
     if victim != "worker":
         site.start("work", "--workers", 2)

@@ -1,0 +1,73 @@
+"""What a chaos run leaves for the audit. Times are of the monotonic clock."""
+import contextlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class Run:
+    """One start of a job, as its handler wrote it down."""
+    name: str
+    host: str
+    id: str
+    handler: str
+    group: str | None
+    serial: int | None  # a workflow's jobs have none
+    cost: int
+    started: float
+    last_alive: float
+    succeeded: bool = False
+
+
+@dataclass(frozen=True)
+class Record:
+    """A job as the store has it."""
+    state: str
+    result: str
+    error: str
+    attempts: int
+    interruptions: int
+
+
+@dataclass(frozen=True)
+class Freeze:
+    host: str
+    began: float
+    ended: float
+
+
+@dataclass
+class Evidence:
+    runs: list[Run] = field(default_factory=list)
+    accepted: dict[int, str] = field(default_factory=dict)  # the id that each serial's push printed
+    doomed: set[int] = field(default_factory=set)  # serials whose handler gives up
+    first_seen: dict[str, Record] = field(default_factory=dict)  # some outcomes, while faults were still coming
+    records: dict[str, Record] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)  # of jobs, by state
+    workflows: dict[str, int] = field(default_factory=dict)  # each run's number of items
+    workflow_ends: dict[str, dict[str, str]] = field(default_factory=dict)
+    freezes: list[Freeze] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)
+    left_over: list[str] = field(default_factory=list)
+    mishaps: list[str] = field(default_factory=list)  # deaths that no fault caused
+
+
+def read_runs(journal: Path) -> list[Run]:
+    runs: dict[str, Run] = {}
+    unfinished: dict[str, str] = {}
+    last_alive: dict[str, float] = {}
+    for line in journal.read_bytes().splitlines():
+        with contextlib.suppress(json.JSONDecodeError):  # cut short by a kill
+            kind, at, process, *facts = json.loads(line)
+            last_alive[process] = at
+            if kind == "start":
+                name, host, id, handler, group, serial, cost = facts
+                runs[name], unfinished[name] = Run(name, host, id, handler, group, serial, cost, at, at), process
+            elif kind == "end":
+                name, succeeded = facts
+                runs[name].last_alive, runs[name].succeeded = at, succeeded
+                del unfinished[name]
+    for name, process in unfinished.items():
+        runs[name].last_alive = last_alive[process]
+    return list(runs.values())

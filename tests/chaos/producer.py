@@ -1,0 +1,91 @@
+"""Pushes jobs and starts workflows in step with the faults, and reads their outcomes."""
+import contextlib
+import json
+import time
+from collections.abc import Callable, Iterable
+from itertools import count, islice
+from random import Random
+from typing import Any
+
+from redis import RedisError
+
+from harness import Site
+
+from .evidence import Evidence, Record
+from .workload import Size, ordinary_job, slow_job
+
+SLOW_JOBS_AHEAD = 6
+
+
+def read_fields(site: Site, function: str, ids: Iterable[str]) -> dict[str, dict[str, str]]:
+    """Leaves out what the store does not have."""
+    wanted = list(ids)
+    found = {}
+    for first in range(0, len(wanted), 500):
+        pipeline, page = site.redis.client.pipeline(transaction=False), wanted[first:first + 500]
+        for id in page:
+            pipeline.execute_command("FCALL", function, 1, "{queue}", id)
+        for id, flat in zip(page, pipeline.execute(raise_on_error=False)):
+            if isinstance(flat, list):
+                found[id] = dict(zip(flat[::2], flat[1::2]))
+    return found
+
+
+def read_records(site: Site, ids: Iterable[str]) -> dict[str, Record]:
+    return {id: Record(job["state"], job.get("result") or "", job.get("error") or "", int(job["attempts"]),
+                       int(job["interruptions"]))
+            for id, job in read_fields(site, "queue_job", ids).items()}
+
+
+class Producer:
+    def __init__(self, seed: int, evidence: Evidence, site: Site, size: Size) -> None:
+        self.size = size
+        self.dice = Random(f"{seed} jobs")
+        self.evidence = evidence
+        self.site = site
+        self.serials = count()
+        self.slow_jobs = 0
+
+    def feed(self, faults_are_over: Callable[[], bool]) -> None:
+        jobs, faults = self.size.jobs, self.size.faults
+        while not faults_are_over() or len(self.evidence.accepted) < jobs:
+            so_far = faults if faults_are_over() else len(self.evidence.faults)
+            batch = [slow_job(next(self.serials), self.dice) for _ in range(self.slow_jobs, so_far + SLOW_JOBS_AHEAD)]
+            self.slow_jobs += len(batch)
+            due = min(jobs, jobs * (so_far + 1) // faults) - len(self.evidence.accepted)
+            batch += [ordinary_job(next(self.serials), self.dice) for _ in range(min(due, jobs // faults // 2 + 1))]
+            self.push(batch)
+            self.start_workflows()
+            self.sample_outcomes()
+            time.sleep(0.2)
+
+    def push(self, jobs: list[dict[str, Any]]) -> None:
+        """One whose id is not printed may have been pushed or not, and is never sent again."""
+        if not jobs:
+            return
+        self.evidence.doomed |= {job["payload"]["serial"] for job in jobs if job["payload"].get("doomed")}
+        said = self.site.run("push", "--jsonl", "-", stdin="\n".join(map(json.dumps, jobs)), status=None)
+        if said.status not in (0, 3):
+            self.evidence.mishaps.append(f"push exited with {said.status}: {said.stderr}")
+        self.evidence.accepted.update(zip((job["payload"]["serial"] for job in jobs), said.stdout.split()))
+
+    def start_workflows(self) -> None:
+        """Repeats each start until it is acknowledged, which its key makes safe."""
+        due = self.size.workflows * min(len(self.evidence.accepted), self.size.jobs) // self.size.jobs
+        while (number := len(self.evidence.workflows)) < due:
+            items = number % 7
+            said = self.site.run("workflow", "start", "sum", json.dumps({"count": items}), "--idempotency-key", number,
+                                 status=None)
+            assert said.status in (0, 3), said.stderr
+            if said.status == 0:
+                self.evidence.workflows[said.stdout.strip()] = items
+            else:
+                time.sleep(0.2)
+
+    def sample_outcomes(self) -> None:
+        """Of the latest jobs, which a host that is cut off or frozen may still report on."""
+        latest = islice(reversed(self.evidence.accepted.values()), 300)
+        with contextlib.suppress(RedisError):
+            for id, record in read_records(self.site, set(latest) - self.evidence.first_seen.keys()).items():
+                if record.state in ("succeeded", "dead"):
+                    self.evidence.first_seen[id] = record

@@ -1,0 +1,77 @@
+"""One chaos run, from an empty folder to its evidence."""
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from harness import RedisServer, Site, descendants, is_running, wait_until
+
+from .evidence import Evidence, read_runs
+from .faults import Host, Store, name_of
+from .producer import Producer, read_fields, read_records
+from .workload import CONFIG, LEASE, Size
+
+HOSTS = 3
+STORE_SHARE = 0.1  # of the faults
+HOST_REST = 1.2  # seconds between faults, on average
+STORE_REST = 6.0
+STALL = 20.0  # seconds without progress, once the faults are over
+
+
+def in_use(site: Site) -> list[str]:
+    status = site.status()
+    found = [f"{status['jobs'][state]} {state} jobs" for state in ("waiting", "delayed", "running")
+             if status["jobs"][state]]
+    found += [f"{name} has {account[what]} {what}" for kind in ("queues", "groups")
+              for name, account in status[kind].items() for what in ("running", "cost_units") if account[what]]
+    found += [f"workflow run {run['id']}" for run in site.json("workflow", "list", "--status", "running")]
+    return found + ["tickets of running jobs"] * site.redis.call("EXISTS", "{queue}:running")
+
+
+def let_settle(site: Site) -> list[str]:
+    """Returns what is still in use when the fleet gets no further."""
+    site.write("calm")
+    seen, progressed = None, time.monotonic()
+    while left := in_use(site):
+        if (counts := site.status()["jobs"]) != seen:
+            seen, progressed = counts, time.monotonic()
+        elif time.monotonic() - progressed > STALL:
+            break
+        time.sleep(0.2)
+    return left
+
+
+def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> Evidence:
+    evidence = Evidence()
+    site.redis = RedisServer(site.folder / "redis", "--appendonly", "yes", "--appendfsync", "always")
+    site.configure(CONFIG, lease=LEASE)
+    hosts = [Host(f"host {number + 1}", seed, evidence, site, is_remote=number == 0) for number in range(HOSTS)]
+    wait_until(lambda: len(site.status()["supervisors"]) == HOSTS)
+
+    store, of_store = Store(seed, evidence, site), round(size.faults * STORE_SHARE)
+    with ThreadPoolExecutor(HOSTS + 1) as threads:
+        sufferers = [threads.submit(store.suffer, of_store, STORE_REST, log)]
+        sufferers += [threads.submit(host.suffer, len(range(number, size.faults - of_store, HOSTS)), HOST_REST, log)
+                      for number, host in enumerate(hosts)]
+        try:
+            Producer(seed, evidence, site, size).feed(lambda: all(each.done() for each in sufferers))
+        finally:
+            for victim in store, *hosts:
+                victim.spared.set()
+        for each in sufferers:
+            each.result()
+
+    evidence.left_over = let_settle(site)
+    for host in hosts:
+        host.stop()
+        host.network.close()
+    evidence.left_over += [f"process {pid}, {name_of(pid)}" for pid in descendants(os.getpid())
+                           if is_running(pid) and not name_of(pid).startswith("redis")]
+    evidence.mishaps += [line for started in site.started for line in started.log().splitlines()
+                         if "a worker's call failed" in line or "worker died" in line and "SIGKILL" not in line]
+    evidence.runs = read_runs(site.folder / "journal")
+    evidence.counts = site.status()["jobs"]
+    ran = (run.id for run in evidence.runs if run.serial is not None)
+    evidence.records = read_records(site, {*evidence.accepted.values(), *ran})
+    evidence.workflow_ends = read_fields(site, "queue_run", evidence.workflows)
+    return evidence
