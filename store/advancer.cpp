@@ -10,8 +10,8 @@ namespace {
 
 // What one call may carry, so that it takes Redis a few milliseconds at most.
 constexpr std::size_t piece_bytes = std::size_t{512} << 10;
-constexpr std::size_t items_a_call = 250;
-constexpr std::size_t children_a_call = 48;
+constexpr std::size_t items_a_call = 128;
+constexpr std::size_t children_a_call = 24;
 
 constexpr std::size_t most_definitions = 256;
 

@@ -111,6 +111,7 @@ void Membership::join() {
   member.add("digest", policy_->digest).add("without", JsonArray::of(terms_.without)).add("identity", own_identity());
   member.add("lease", whole_ms(lease_)).add("beat", whole_ms(beat_)).add("draining", terms_.draining);
   member.add("number", ++joins_);
+  member.add("publishes", !is_published_);
   if (!terms_.queues.empty()) member.add("queues", JsonArray::of(terms_.queues));
   call("queue_join", {id_, member.text()}, [this, sent = Clock::now(), policy = policy_](const auto& parts) {
     if (parts.at(0) == "missing" || parts.at(0) == "again") {
@@ -184,6 +185,7 @@ void Membership::beat() {
     beat_within(std::chrono::milliseconds(std::min(answer["next_ms"].integer(), whole_ms(beat_))));
     if (answer["reaped"].exists())
       log::warn("a supervisor's lease ran out; its jobs are put back", {{"supervisor", answer["reaped"].text()}});
+    if (answer["moves"].truth()) listener_.on_moves();
     for (const auto& job : answer["cancelled"].elements()) listener_.on_cancel(job.text());
   });
 }
@@ -204,6 +206,8 @@ void Membership::hear_hint(std::string_view hint) {
   const std::string rest(hint.substr(std::min(hint.size(), word.size() + 1)));
   if (word == "wake") {
     listener_.on_news();
+  } else if (word == "move") {
+    listener_.on_moves();
   } else if (word == "due") {
     beat_within(std::chrono::milliseconds(std::min<std::int64_t>(std::atoll(rest.c_str()), whole_ms(beat_))));
   } else if (word == "cancel") {

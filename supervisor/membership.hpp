@@ -34,6 +34,8 @@ class Membership {
     /// The store is back, and may have lost writes or ended the lease.
     Action on_recovered;
     Action on_news;
+    /// A workflow run has a move to make.
+    Action on_moves;
     std::function<void(const std::string& job)> on_cancel;
     /// At each failed call, with how long the store has been out of reach.
     std::function<void(const StoreError&, Duration)> on_fault;

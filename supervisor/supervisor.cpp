@@ -14,6 +14,7 @@
 #include "supervisor/host.hpp"
 #include "supervisor/membership.hpp"
 #include "supervisor/pool.hpp"
+#include "supervisor/run_mover.hpp"
 #include "supervisor/scout.hpp"
 #include "supervisor/service.hpp"
 
@@ -280,6 +281,7 @@ class Supervisor {
                  .on_worker_gone = [this](bool died) { membership_.release(died); },
                  .on_change = [this] { pool_changed(); },
              }};
+  RunMover mover_{config_->redis};
   Membership membership_{loop_,
                          config_->redis,
                          {
@@ -294,6 +296,7 @@ class Supervisor {
                                    hear_news();
                                  },
                              .on_news = [this] { hear_news(); },
+                             .on_moves = [this] { mover_.wake(); },
                              .on_cancel = [this](const std::string& job) { pool_.tell_all(order::cancel, job); },
                              .on_fault = std::bind_front(&Supervisor::store_failed, this),
                          }};

@@ -1,7 +1,7 @@
 -- Looking at runs. These only read. In their JSON a key without a value is left out; see store/run_view.hpp.
 
 local RUNS_A_PAGE = 100
-local STATE_PIECE_BYTES = 1024 * 1024
+local STATE_PIECE_BYTES = 512 * 1024
 
 local function view_of(run)
   local work = run.work

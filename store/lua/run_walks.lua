@@ -80,10 +80,10 @@ local function take_step(run)
   local walk = run.walk
   Call.spend(4)
   if walk.cursor then
-    local page = redis.call('HSCAN', Runs.key('work', run), walk.cursor, 'COUNT', 32)
+    local page = redis.call('HSCAN', Runs.key('work', run), walk.cursor, 'COUNT', 16)
     for i = 2, #page[2], 2 do
       local job = Jobs.find(page[2][i])
-      Call.spend(2)
+      Call.spend(7)
       if job then walk_job(job, walk.kind) end
     end
     walk.cursor = page[1] ~= '0' and page[1] or nil
@@ -92,7 +92,7 @@ local function take_step(run)
   local members = Index.after('children', walk.after, CHILDREN_A_PAGE, run.id)
   for _, member in ipairs(members) do
     local child = Runs.get(string.sub(member, ID_LENGTH + 1))
-    Call.spend(4)
+    Call.spend(7)
     if not Runs.is_being_deleted(child) then WALK_CHILD[walk.kind](child, run) end
   end
   walk.after = members[CHILDREN_A_PAGE]
