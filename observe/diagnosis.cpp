@@ -18,6 +18,10 @@ constexpr int waits_a_run = 3;
 constexpr Duration slow_run = 2s;
 constexpr Duration long_start = 15ms;
 constexpr std::int64_t fewest_starts_judged = 10;
+/// Of a host's CPUs, in handlers; the workers, and often the store, take much of the rest.
+constexpr double full_cpu_share = 0.7;
+constexpr double crowded_workers_a_cpu = 3;
+constexpr const char* cpu_advice = "Lower pool.max_workers, or give the host more CPUs.";
 /// Arrivals must pass completions by this factor, as both are rough.
 constexpr double clear_excess = 1.2;
 /// A backlog that nothing adds to is worth a change of setting if it takes longer than this to clear.
@@ -63,6 +67,12 @@ ByName<Flow> flows_of(const FleetStatus& status) {
   return flows;
 }
 
+bool uses_all_cpus(const SupervisorReport& supervisor, const ByName<Flow>& flows) {
+  double cpus_used = 0;
+  for (const auto& [name, pace] : supervisor.paces) cpus_used += pace.jobs_a_second * flows.at(name).cpu_s;
+  return supervisor.cpus > 0 && cpus_used >= supervisor.cpus * full_cpu_share;
+}
+
 std::string rate_in_words(double a_second) {
   if (a_second < 1) return fmt::format("{:.2g} a minute", a_second * 60);
   return fmt::format("{:.{}f} a second", a_second, a_second < 10 ? 1 : 0);
@@ -103,24 +113,26 @@ struct Remedy {
   std::string_view topic;
   std::string what;  ///< is raised
   std::int64_t now = 0;
-  std::string unit;  ///< after a value
+  std::int64_t step = 1;  ///< less than this would let no further job in
+  std::string unit;       ///< after a value
 };
 
 Remedy remedy_for(const std::string& bound, const Holdup& holdup, const FleetStatus& status) {
   if (!holdup.setting.empty()) {
-    if (holdup.window > 0s) return {"rate", bound, holdup.most, "/" + format_duration(holdup.window)};
-    return {bound.ends_with("budget") ? "budget" : "limit", bound, holdup.most};
+    if (holdup.window > 0s) return {"rate", bound, holdup.most, holdup.needs, "/" + format_duration(holdup.window)};
+    return {bound.ends_with("budget") ? "budget" : "limit", bound, holdup.most, holdup.needs};
   }
   std::int64_t workers = 0;
   for (const auto& each : status.supervisors) workers += bound == "pool" ? each.max_workers : busy_workers(each);
-  if (bound == "pool") return {"pool", "pool.max_workers", workers, status.supervisors.size() > 1 ? " in all" : ""};
+  if (bound == "pool") return {"pool", "pool.max_workers", workers, 1, status.supervisors.size() > 1 ? " in all" : ""};
   return {"memory", "memory.limit (or the container's limit) so that the workers that fit go", workers};
 }
 
 std::string advice_for(const Bottleneck& bottleneck, const Remedy& remedy) {
+  const std::int64_t step = std::max<std::int64_t>(remedy.step, 1);
   const auto raise = [&](double to) {
-    return fmt::format("Raise {} from {} to {}{}", remedy.what, remedy.now, std::max(rounded_up(to), remedy.now + 1),
-                       remedy.unit);
+    return fmt::format("Raise {} from {} to {}{}", remedy.what, remedy.now,
+                       std::max(rounded_up(to / static_cast<double>(step)), remedy.now / step + 1) * step, remedy.unit);
   };
   const auto now = static_cast<double>(remedy.now);
   if (bottleneck.to_keep_up > now) {
@@ -150,6 +162,7 @@ void find_bottlenecks(const FleetView& fleet, ByName<Flow>& flows, Findings& fin
     sum.to_keep_up += each * holdup.arrivals;
     sum.to_clear += each * static_cast<double>(holdup.jobs) / in_seconds(time_to_clear);
   }
+  const auto is_spent = [&](const SupervisorReport& each) { return uses_all_cpus(each, flows); };
   for (const auto& [bound, bottleneck] : bottlenecks) {
     const Holdup& largest = *bottleneck.largest;
     const Remedy remedy = remedy_for(bound, largest, fleet.status);
@@ -163,7 +176,9 @@ void find_bottlenecks(const FleetView& fleet, ByName<Flow>& flows, Findings& fin
              largest.why.reason != "ready" ? largest.why.message
              : bound == "pool"             ? "every worker is busy (pool.max_workers)"
                                            : "another worker would not fit in memory"),
-         advice_for(bottleneck, remedy)});
+         bound == "pool" && std::ranges::all_of(fleet.status.supervisors, is_spent)
+             ? "More workers would not help, as the CPUs are all in use: add CPUs or hosts."
+             : advice_for(bottleneck, remedy)});
   }
 }
 
@@ -199,10 +214,18 @@ void find_late_starts(const std::string& handler, const Pace& pace, Findings& fi
                         fmt::format("Lower {}.throughput (or pool.throughput), or set it to \"auto\".",
                                     key_path("handlers", handler))});
   } else {
-    findings.push_back(
-        {Severity::warning, "cpu", message + ": the host is short of CPU.",
-         "Lower pool.max_workers, or give the host more CPUs; `queue sizing` says how many workers suit it."});
+    findings.push_back({Severity::warning, "cpu", message + ": the host is short of CPU.", cpu_advice});
   }
+}
+
+/// Linux favours a task that has just woken, so jobs can start promptly on a host where they then crawl.
+void find_crowded_host(const SupervisorReport& supervisor, const ByName<Flow>& flows, Findings& findings) {
+  const std::int64_t busy = busy_workers(supervisor);
+  if (!uses_all_cpus(supervisor, flows) || static_cast<double>(busy) < supervisor.cpus * crowded_workers_a_cpu) return;
+  findings.push_back({Severity::warning, "cpu",
+                      fmt::format("{} is short of CPU: {} busy workers use all of its {:g}, and slow each other down.",
+                                  supervisor.host, busy, supervisor.cpus),
+                      cpu_advice});
 }
 
 void find_slow_handler(const std::string& handler, const Flow& flow, Findings& findings) {
@@ -222,6 +245,7 @@ Findings diagnose(const FleetView& fleet) {
   ByName<Flow> flows = flows_of(fleet.status);
   Findings findings;
   find_bottlenecks(fleet, flows, findings);
+  for (const auto& supervisor : fleet.status.supervisors) find_crowded_host(supervisor, flows, findings);
   std::int64_t measured = 0;
   for (const auto& [handler, flow] : flows) {
     find_overload(fleet, handler, flow, findings);

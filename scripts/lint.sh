@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lint everything, or some of `format`, `lua`, `shell`, `python`, `php`, `ruby` and `tidy`
+# Lint everything, or some of `format`, `lua`, `shell`, `python`, `js`, `php`, `ruby` and `tidy`
 source scripts/common.bash
 
 # sources GLOB...: the project's files with such names.
@@ -36,6 +36,16 @@ lint_python() {
   python -m mypy "${files[@]}"
 }
 
+# Debian's ESLint cannot read today's JavaScript, so the tools are pinned in scripts/js.
+lint_js() {
+  command -v npm >/dev/null || need npm
+  local tools=scripts/js/node_modules project
+  [[ $tools/.package-lock.json -nt scripts/js/package-lock.json ]] ||
+    npm ci --prefix scripts/js --ignore-scripts --no-audit --no-fund
+  $tools/.bin/eslint --config scripts/js/eslint.config.mjs .
+  for project in scripts/js/*.tsconfig.json; do $tools/.bin/tsc --project "$project"; done
+}
+
 lint_php() { sources '*.php' | xargs phpcs --standard=PSR12; }
 
 lint_ruby() { sources '*.rb' | xargs rubocop --cache false --format emacs; }
@@ -53,7 +63,7 @@ lint_tidy() {
   } | xargs -L 1 -P "$(nproc)" clang-tidy --quiet 2> >(grep -v ' generated\.$' >&2)
 }
 
-(($#)) || set -- format lua shell python php ruby tidy
+(($#)) || set -- format lua shell python js php ruby tidy
 for part; do
   declare -F "lint_$part" >/dev/null || { echo "./dev lint has no part \"$part\"" >&2 && exit 2; }
 done

@@ -32,6 +32,7 @@ case ${1:-all} in
   unit | sanitized | system) parts=("$1") ;;
   *) echo "Usage: ./dev test [unit | sanitized | system [PYTEST ARGUMENT...]]" >&2 && exit 2 ;;
 esac
-need "${build_packages[@]}" catch2 dpkg-dev groff-base librapidcheck-dev jq node-redis nodejs openssl php-cli php-redis \
-  python3-pytest python3-pytest-xdist python3-redis python3-yaml redis-server zsh
+need "${build_packages[@]}" catch2 chromium chromium-driver dpkg-dev groff-base jq librapidcheck-dev node-redis \
+  nodejs openssl php-cli php-redis prometheus python3-pytest python3-pytest-xdist python3-redis python3-selenium \
+  python3-yaml redis-server zsh
 for part in "${parts[@]}"; do "test_$part" "${@:2}"; done

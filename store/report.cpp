@@ -53,6 +53,7 @@ JsonObject report_json(const SupervisorReport& report) {
       .add("constraint", report.constraint)
       .add("draining", report.draining)
       .add("queues", report.queues.empty() ? nullptr : Json(JsonArray::of(report.queues)))
+      .add("cpus", report.cpus)
       .add("memory_limit_bytes", report.memory_limit)
       .add("memory_available_bytes", report.memory_available)
       .add("memory_reserved_bytes", report.memory_reserved)
@@ -73,6 +74,7 @@ SupervisorReport parse_report(std::string_view json) {
                           .sizing = said["sizing"].text(),
                           .constraint = said["constraint"].text(),
                           .draining = said["draining"].truth(),
+                          .cpus = said["cpus"].number(),
                           .memory_limit = size("memory_limit_bytes"),
                           .memory_available = size("memory_available_bytes"),
                           .memory_reserved = {said["memory_reserved_bytes"].integer()}};

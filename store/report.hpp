@@ -44,6 +44,7 @@ struct SupervisorReport {
   std::string constraint;  ///< what gives the pool its size now: backlog, min, max or memory
   bool draining = false;
   std::vector<std::string> queues;  ///< empty: all
+  double cpus = 0;
   std::optional<Bytes> memory_limit;
   std::optional<Bytes> memory_available;
   Bytes memory_reserved;  ///< what running jobs are still expected to grow by

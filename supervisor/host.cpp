@@ -153,6 +153,7 @@ PoolSize Host::size(const PoolConfig& pool) const {
 void Host::fill_in(SupervisorReport& report) const {
   const auto books = ledger_.open();
   const Gate gate(*books, Clock::now());
+  report.cpus = probe_.cpus();
   report.memory_limit = monitor_.last().limit;
   report.memory_available = monitor_.last().available;
   report.memory_reserved = gate.growth_to_come();

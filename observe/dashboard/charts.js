@@ -52,11 +52,11 @@ const chartSeries = (line, plan) => ({
 
 /** @type {(plan: ChartPlan) => import('./uplot/uPlot').Axis[]} */
 function chartAxes(plan) {
-  const axis = { stroke: () => themeColour('faint'), font: '11px system-ui, sans-serif', ticks: { show: false } };
+  const axis = { stroke: () => themeColour('faint'), font: '11px Inter, sans-serif', ticks: { show: false } };
   /** @type {(seconds: number, step: number) => string} */
   const clock = (seconds, step) => new Date(seconds * 1000).toTimeString().slice(0, step < 60 ? 8 : 5);
   return [
-    { ...axis, size: 24, space: 80, grid: { show: false },
+    { ...axis, size: 28, gap: 8, space: 90, grid: { show: false },
       values: (_plot, ticks, _axis, _space, step) => ticks.map(tick => clock(tick, step)) },
     { ...axis, size: 56, space: 28, grid: { stroke: () => themeColour('line'), width: 1 },
       incrs: plan.scale === 'whole' ? WHOLE_STEPS : plan.scale === 'bytes' ? BYTE_STEPS : undefined,
@@ -72,6 +72,7 @@ class Chart {
   /** @param {ChartPlan} plan */
   constructor(plan) {
     this.plan = plan;
+    this.layers = [...plan.lines].reverse(); // the first line is drawn last, and so on top
     this.legend = tag('ul.legend');
     const canvas = element('div.plot', { 'aria-hidden': 'true' });
     byId('charts').append(card(plan.title, plan.scope, canvas, this.legend));
@@ -85,7 +86,7 @@ class Chart {
           : { range: (_plot, _least, most) => [0, Math.max(1, most) * 1.12] },
       },
       axes: chartAxes(plan),
-      series: [{}, ...plan.lines.map(line => chartSeries(line, plan))],
+      series: [{}, ...this.layers.map(line => chartSeries(line, plan))],
       hooks: { setCursor: [plot => this.describe(plot)] },
     }, [[], ...plan.lines.map(() => [])], canvas);
     new ResizeObserver(() => {
@@ -98,7 +99,7 @@ class Chart {
     /** @type {(value: number | undefined) => number | null} */
     const drawable = value => (this.plan.scale === 'log' ? value || null : value ?? null);
     this.plot.setData([samples.map(sample => sample.time_ms / 1000),
-      ...this.plan.lines.map(line => samples.map(sample => drawable(sample[line.key])))]);
+      ...this.layers.map(line => samples.map(sample => drawable(sample[line.key])))]);
     this.describe(this.plot);
   }
 
@@ -108,8 +109,8 @@ class Chart {
    */
   describe(plot) {
     const at = plot.cursor.idx ?? plot.data[0].length - 1;
-    patchChildren(this.legend, tag('ul', ...this.plan.lines.map((line, i) => {
-      const value = plot.data[i + 1][at];
+    patchChildren(this.legend, tag('ul', ...this.plan.lines.map(line => {
+      const value = plot.data[1 + this.layers.indexOf(line)][at];
       return tag(`li.${line.colour}.${line.look ?? 'plain'}`, `${line.label} `,
         tag('strong', typeof value === 'number' ? this.plan.format(value) : '–'));
     })));

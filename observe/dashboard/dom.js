@@ -38,7 +38,9 @@ function patchChildren(shown, wanted) {
       shown.appendChild(child);
     } else if (old instanceof Element && child instanceof Element && old.tagName === child.tagName) {
       for (const name of old.getAttributeNames()) if (!child.hasAttribute(name)) old.removeAttribute(name);
-      for (const { name, value } of child.attributes) if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+      for (const { name, value } of child.attributes) {
+        if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+      }
       patchChildren(old, child);
     } else if (!old.isEqualNode(child)) {
       old.replaceWith(child);

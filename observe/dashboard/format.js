@@ -22,11 +22,12 @@ const formatSeconds = seconds =>
   inUnits(seconds, [[86400, 'd'], [3600, 'h'], [60, 'min'], [1, 's'], [1e-3, 'ms'], [1e-6, 'µs']]);
 
 /** @param {number} bytes */
-const formatBytes = bytes => inUnits(bytes, [[2 ** 40, 'TiB'], [2 ** 30, 'GiB'], [2 ** 20, 'MiB'], [1024, 'KiB'], [1, 'B']]);
+const formatBytes = bytes =>
+  inUnits(bytes, [[2 ** 40, 'TiB'], [2 ** 30, 'GiB'], [2 ** 20, 'MiB'], [1024, 'KiB'], [1, 'B']]);
 
 /** @param {number} milliseconds since 1970 */
 const formatTime = milliseconds =>
-  new Date(milliseconds).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+  new Date(milliseconds).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium', hourCycle: 'h23' });
 
 /** @type {Record<string, string>} */
 const TONES = {
@@ -39,7 +40,8 @@ const TONES = {
 const statePill = word => pill(TONES[word] ?? 'warn', word.replace(/_/g, ' '));
 
 /** @param {string} sentence from the server, which puts commands in backticks */
-const withCode = sentence => tag('span', ...sentence.split(/`(queue [^`]*)`/).map((part, i) => (i % 2 ? tag('code', part) : part)));
+const withCode = sentence =>
+  tag('span', ...sentence.split(/`(queue [^`]*)`/).map((part, i) => (i % 2 ? tag('code', part) : part)));
 
 /** @param {string} id */
 const jobLink = id => link(`#/job/${encodeURIComponent(id)}`, tag('code', id));

@@ -55,7 +55,8 @@ function showTrouble(error) {
   if (status === 404) {
     show('trouble');
     show('health', pill('good', 'live'));
-    return show('above', tag('h1', 'Not found'), tag('section.card', nothing(message, '. ', link('#/', 'Go to the overview'))));
+    return show('above', tag('h1', 'Not found'),
+      tag('section.card', nothing(message, '. ', link('#/', 'Go to the overview'))));
   }
   const [word, headline, detail] = status === 503
     ? ['store down', 'The store does not answer.', `Running jobs go on, and their outcomes are held. ${message}`]
@@ -64,7 +65,8 @@ function showTrouble(error) {
   document.body.classList.add('stale');
   show('health', pill('bad', word));
   show('trouble', tag('div.banner', tag('strong', headline), tag('p', detail),
-    tag('p', byId('above').hasChildNodes() ? 'Faded figures are the last that were seen. ' : '', 'This page keeps trying.')));
+    tag('p', byId('above').hasChildNodes() && 'Faded figures are the last that were seen. ',
+      'This page keeps trying.')));
 }
 
 async function refresh() {

@@ -13,7 +13,7 @@ function totals({ jobs, queues }) {
     tag('dt', state), tag('dd.figure', formatCount(jobs[state])), tag('dd.faint', note));
   return tag('dl.tiles',
     tile('waiting', 'warn', oldest > 0 ? `the oldest for ${formatSeconds(oldest / 1000)}` : 'no backlog'),
-    tile('running', 'busy', `${formatCount(claimable)} more could start`),
+    tile('running', 'busy', `${formatCount(claimable)} more within limits`),
     tile('delayed', 'violet', 'not due yet'),
     tile('succeeded', 'good', 'in all'),
     tile('dead', 'bad', jobs.dead > 0 ? link('#/dead', 'see why') : 'none to retry'));

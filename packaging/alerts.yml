@@ -1,0 +1,64 @@
+# Example alert rules for Prometheus. Every supervisor reports the whole fleet's queues and budgets, hence `max`; what a
+# pool counts for itself is added up. With several fleets, add the label that tells them apart to each `by`.
+groups:
+  - name: queue
+    rules:
+      - alert: QueueHasNoSupervisor
+        expr: absent(queue_store_up)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No supervisor answers, so no job runs.
+
+      - alert: QueueStoreDown
+        expr: queue_store_up == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach the store."
+
+      - alert: QueueJobsWaitLong
+        expr: max by (queue) (queue_oldest_waiting_seconds) > 900 unless max by (queue) (queue_paused) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "A job has waited over 15 minutes in {{ $labels.queue }}; `queue doctor` names the cause."
+
+      - alert: QueueJobsCannotStart
+        expr: max by (queue, reason) (queue_waiting_by_reason{reason=~"no_worker|cost_exceeds_budget"}) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "Jobs in {{ $labels.queue }} will not start by themselves: {{ $labels.reason }}."
+
+      - alert: QueueNearlyFull
+        expr: max by (name) (queue_budget_used{setting="max_waiting"} / queue_budget_limit) > 0.9
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.name }} is about to refuse pushes."
+
+      - alert: QueueJobsDie
+        expr: sum by (handler) (increase(queue_jobs_total{outcome="dead"}[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "Jobs of {{ $labels.handler }} have died; see `queue jobs --state dead`."
+
+      - alert: QueueShedsForMemory
+        expr: sum by (instance, handler) (increase(queue_sheds_total[15m])) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} keeps killing {{ $labels.handler }} for its memory."
+
+      - alert: QueueWorkersDie
+        expr: increase(queue_worker_restarts_total[15m]) > 3
+        labels: { severity: warning }
+        annotations:
+          summary: "Workers keep dying on {{ $labels.instance }}; its log has the reasons."
+
+      - alert: QueueSupervisorsDisagree
+        expr: max(queue_supervisors_disagree) == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: Supervisors have had different limits for longer than a rollout takes.
