@@ -1,0 +1,70 @@
+"""A short chaos run, and proof that its audit notices each kind of breach."""
+from copy import deepcopy
+from dataclasses import replace
+
+from chaos.audit import audit
+from chaos.evidence import Freeze
+from chaos.trial import run_trial
+from chaos.workload import SLOW, Size
+
+
+def a_success(evidence):
+    return next(run for run in evidence.runs
+                if run.succeeded and run.id in evidence.first_seen and run.serial in evidence.accepted)
+
+
+def lose_a_job(evidence):
+    del evidence.records[a_success(evidence).id]
+
+
+def push_twice(evidence):
+    evidence.runs.append(replace(a_success(evidence), id="another"))
+
+
+def invent_a_result(evidence):
+    id = a_success(evidence).id
+    evidence.records[id] = evidence.first_seen[id] = replace(evidence.records[id], result='"nobody"')
+
+
+def overwrite(evidence):
+    id = a_success(evidence).id
+    evidence.first_seen[id] = replace(evidence.first_seen[id], result='"earlier"')
+
+
+def count_twice(evidence):
+    evidence.counts["succeeded"] += 1
+
+
+def run_twice(evidence):
+    evidence.runs += [a_success(evidence)] * 100
+
+
+def drop_an_item(evidence):
+    evidence.workflows[next(iter(evidence.workflows))] += 2
+
+
+def pass_a_limit(evidence):
+    evidence.runs += [replace(a_success(evidence), handler="slow", host=f"extra {number}", started=1, last_alive=9)
+                      for number in range(SLOW.most + 1)]
+
+
+def is_over_a_limit(evidence, freeze):
+    spoilt = deepcopy(evidence)
+    pass_a_limit(spoilt)
+    spoilt.freezes.append(freeze)
+    return any(breach.startswith("limit passed") for breach in audit(spoilt))
+
+
+def test_a_short_run_is_clean_and_its_audit_can_fail(site):
+    evidence = run_trial(site, seed=1, size=Size(jobs=2000, workflows=12, faults=16), log=print)
+    assert audit(evidence) == []
+    assert len(evidence.accepted) >= 2000 and any(record.interruptions for record in evidence.records.values())
+
+    for spoil, word in [(lose_a_job, "lost"), (push_twice, "pushed twice"), (invent_a_result, "false outcome"),
+                        (overwrite, "overwritten"), (count_twice, "miscounted"), (run_twice, "run twice"),
+                        (drop_an_item, "wrong workflow"), (pass_a_limit, "limit passed")]:
+        spoil(spoilt := deepcopy(evidence))
+        assert any(breach.startswith(word) for breach in audit(spoilt)), word
+    assert not is_over_a_limit(evidence, Freeze("extra 0", began=0.5, ended=5))
+    assert is_over_a_limit(evidence, Freeze("extra 0", began=0.5, ended=0.9))
+    assert is_over_a_limit(evidence, Freeze("another host", began=0.5, ended=5))
