@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Measure fan-outs of up to 100,000 items
+source scripts/common.bash
+
+need "${build_packages[@]}" python3-redis redis-server
+build_program
+python bench/workflows.py build/bin/queue
