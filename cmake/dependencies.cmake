@@ -1,4 +1,8 @@
 find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json url)
+# Before 1.86, Boost.Process has only headers.
+if(Boost_VERSION VERSION_GREATER_EQUAL 1.86)
+  find_package(Boost REQUIRED CONFIG COMPONENTS process)
+endif()
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(OpenSSL REQUIRED)

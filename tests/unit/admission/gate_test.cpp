@@ -1,13 +1,13 @@
 #include "admission/gate.hpp"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <deque>
 #include <random>
 
 #include "admission/ledger.hpp"
 #include "admission/measured_sizing.hpp"
 #include "admission/shed.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace queue {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "core/error.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace queue {
 namespace {

@@ -1,9 +1,9 @@
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "config/load.hpp"
 #include "core/error.hpp"
 #include "core/text.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace queue {
 namespace {

@@ -1,9 +1,8 @@
 #include "config/load.hpp"
 
-#include <catch2/catch.hpp>
-
 #include "core/error.hpp"
 #include "core/input_limits.hpp"
+#include "tests/unit/catch.hpp"
 #include "tests/unit/temp_folder.hpp"
 
 namespace queue {

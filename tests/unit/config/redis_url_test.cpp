@@ -1,9 +1,9 @@
 #include "config/redis_url.hpp"
 
 #include <fmt/core.h>
-#include <catch2/catch.hpp>
 
 #include "core/error.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace queue {
 namespace {

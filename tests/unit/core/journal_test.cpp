@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.hpp"
 
 namespace queue {
 

@@ -1,5 +1,4 @@
 #include <boost/json/parse.hpp>
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "core/error.hpp"
@@ -7,6 +6,7 @@
 #include "core/nearest.hpp"
 #include "core/text.hpp"
 #include "core/units.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace queue {
 namespace {

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <catch2/catch.hpp>
 #include <climits>
 #include <csignal>
 #include <functional>
@@ -14,6 +13,7 @@
 #include "core/line_writer.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
+#include "tests/unit/catch.hpp"
 #include "tests/unit/temp_folder.hpp"
 
 namespace queue {

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "probe/cgroup_paths.hpp"
+#include "tests/unit/catch.hpp"
 #include "tests/unit/temp_folder.hpp"
 
 namespace queue {

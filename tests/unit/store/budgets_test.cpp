@@ -1,6 +1,5 @@
-#include <catch2/catch.hpp>
-
 #include "store/explain.hpp"
+#include "tests/unit/catch.hpp"
 #include "tests/unit/store/rig.hpp"
 
 namespace queue::rig {

@@ -8,12 +8,11 @@
 #include <cstdlib>
 #include <set>
 
-#include <catch2/catch.hpp>
-
 #include "store/cluster_nodes.hpp"
 #include "store/connection.hpp"
 #include "store/refusal.hpp"
 #include "store/resp.hpp"
+#include "tests/unit/catch.hpp"
 
 namespace queue {
 namespace {

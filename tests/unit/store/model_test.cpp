@@ -8,7 +8,8 @@
 
 #include <fmt/core.h>
 #include <rapidcheck.h>
-#include <catch2/catch.hpp>
+
+#include "tests/unit/catch.hpp"
 
 namespace queue::rig {
 namespace {

@@ -2,11 +2,11 @@
 // workers are handed and the runs that appear, and never taken from the ledger's own figures.
 #include <fmt/core.h>
 
-#include <catch2/catch.hpp>
 #include <random>
 
 #include "store/advancer.hpp"
 #include "store/run_view.hpp"
+#include "tests/unit/catch.hpp"
 #include "tests/unit/store/rig.hpp"
 
 namespace queue::rig {

@@ -1,8 +1,9 @@
 #include "supervisor/scaling.hpp"
 
 #include <algorithm>
-#include <catch2/catch.hpp>
 #include <random>
+
+#include "tests/unit/catch.hpp"
 
 namespace queue {
 namespace {

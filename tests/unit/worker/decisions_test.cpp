@@ -1,7 +1,7 @@
-#include <catch2/catch.hpp>
 #include <csignal>
 
 #include "core/error.hpp"
+#include "tests/unit/catch.hpp"
 #include "worker/endings.hpp"
 #include "worker/turns.hpp"
 #include "worker/warm_protocol.hpp"

@@ -1,6 +1,6 @@
 #include "workflow/machine.hpp"
 
-#include <catch2/catch.hpp>
+#include "tests/unit/catch.hpp"
 
 namespace queue {
 namespace {
