@@ -1,9 +1,11 @@
 """What `cmake --install` and the Debian package put in place, and the files to deploy with."""
 import re
 import subprocess
+from http.client import HTTPConnection
 
 import pytest
 import yaml
+from harness import free_port
 from harness.site import PROGRAM, PROJECT
 
 BUILD = PROGRAM.parents[1]
@@ -106,3 +108,29 @@ def test_compose_waits_longer_than_its_config_drains(site, redis):
     site.wait_counts(succeeded=1)
     grace = manifest("compose.yaml")["services"]["worker"]["stop_grace_period"]
     assert grace == f"{seconds_of_grace(config.read_text()) + 10}s"
+
+
+def test_the_pods_config_and_flags_work_and_their_probes_answer(site, redis):
+    config = manifest("kubernetes/config.yaml")["data"]["queue.toml"]
+    pod = manifest("kubernetes/workers.yaml")["spec"]["template"]["spec"]
+    assert pod["terminationGracePeriodSeconds"] == seconds_of_grace(config) + 10
+    [container] = pod["containers"]
+    site.write("queue.toml", config)
+    site.env["QUEUE_REDIS_URL"] = redis.url
+    address = f"127.0.0.1:{free_port()}"
+    site.start(*(address if word == f":{container['ports'][0]['containerPort']}" else word
+                 for word in container["args"]))
+    assert site.run("push", "hello", "pod", "--wait").stdout == "hello, pod\n"
+
+    def get(path):
+        connection = HTTPConnection(address)
+        connection.request("GET", path)
+        reply = connection.getresponse()
+        assert reply.status == 200
+        return reply.read().decode()
+
+    for probe in ("livenessProbe", "readinessProbe"):
+        get(container[probe]["httpGet"]["path"])
+    query = manifest("kubernetes/autoscaler.yaml")["spec"]["triggers"][0]["metadata"]["query"]
+    for metric in re.findall(r"queue_\w+", query):
+        assert f'\n{metric}{{queue="default"}} ' in get("/metrics")
