@@ -26,7 +26,7 @@ void add_text(Table& table, std::string_view label, std::string_view bytes) {
 std::string job_for_people(const JobDetails& details) {
   const auto& job = details.view;
   Table table;
-  const auto add = [&](std::string_view label, const Cell& value) { table.add({{label, Tone::heading}, value}); };
+  const auto add = [&](std::string_view label, const TableCell& value) { table.add({{label, Tone::heading}, value}); };
   const auto add_given = [&](std::string_view label, const auto& value) {
     if (value) add(label, *value);
   };

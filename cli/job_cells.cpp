@@ -11,7 +11,7 @@ Tone tone_of_state(std::string_view state) {
   return state == "cancelled" ? Tone::faint : Tone::plain;
 }
 
-Cell time_cell(std::int64_t unix_ms) {
+TableCell time_cell(std::int64_t unix_ms) {
   const std::time_t seconds = unix_ms / 1000;
   std::tm local{};
   std::array<char, 32> text{};

@@ -12,9 +12,9 @@ namespace queue {
 inline constexpr Operand job_id_operand{"ID", "As printed by queue push"};
 
 [[nodiscard]] Tone tone_of_state(std::string_view state);
-[[nodiscard]] inline Cell state_cell(std::string_view state) { return {state, tone_of_state(state)}; }
+[[nodiscard]] inline TableCell state_cell(std::string_view state) { return {state, tone_of_state(state)}; }
 
 /// In local time.
-[[nodiscard]] Cell time_cell(std::int64_t unix_ms);
+[[nodiscard]] TableCell time_cell(std::int64_t unix_ms);
 
 }  // namespace queue

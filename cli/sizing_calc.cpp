@@ -48,7 +48,7 @@ ExitStatus run_sizing_calc(const Arguments& arguments) {
   table.add({{"max_rate", Tone::heading}, fmt::format("{:.10g}", size.max_rate), "jobs a second"});
   if (size.needed) {
     table.add({{"needed", Tone::heading}, *size.needed, fmt::format("workers for {:.10g} jobs a second", *load.rate)});
-    table.add({{"covers", Tone::heading}, *size.covers ? Cell("yes", Tone::good) : Cell("no", Tone::bad)});
+    table.add({{"covers", Tone::heading}, *size.covers ? TableCell("yes", Tone::good) : TableCell("no", Tone::bad)});
   }
   print(table.text());
   return ExitStatus::done;

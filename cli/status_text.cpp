@@ -19,14 +19,14 @@ std::string totals_line(const FleetStatus& status) {
   return fmt::format("{}\n", fmt::join(totals, ", "));
 }
 
-Cell rate_cell(const std::optional<RateUse>& use) {
+TableCell rate_cell(const std::optional<RateUse>& use) {
   if (!use) return "";
   auto cell = bar(use->used, use->rate.count);
   cell.text += " in " + format_duration(use->rate.window);
   return cell;
 }
 
-Cell pause_cell(const AccountStatus& account) {
+TableCell pause_cell(const AccountStatus& account) {
   if (!account.paused) return "";
   return {account.resumes_in_ms ? "for " + format_duration(*account.resumes_in_ms * 1ms) : "yes", Tone::warning};
 }

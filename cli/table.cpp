@@ -20,7 +20,7 @@ struct Column {
   bool to_the_right = false;
 };
 
-std::string aligned_row(const std::vector<Cell>& row, const std::vector<Column>& columns) {
+std::string aligned_row(const std::vector<TableCell>& row, const std::vector<Column>& columns) {
   std::string line;
   std::size_t gap = 0;  // written only before more text, so that no line ends in spaces
   for (std::size_t at = 0; at < row.size(); ++at) {
@@ -35,9 +35,9 @@ std::string aligned_row(const std::vector<Cell>& row, const std::vector<Column>&
 
 }  // namespace
 
-Cell::Cell(std::string_view content, Tone colour) : text(printable(content)), tone(colour) {}
+TableCell::TableCell(std::string_view content, Tone colour) : text(printable(content)), tone(colour) {}
 
-Cell bar(std::int64_t used, std::optional<std::int64_t> limit) {
+TableCell bar(std::int64_t used, std::optional<std::int64_t> limit) {
   if (!limit) return std::to_string(used);
   constexpr std::int64_t width = 10;
   const bool full = used >= *limit;
@@ -52,12 +52,12 @@ Table::Table(std::initializer_list<std::string_view> headings) {
   for (const auto heading : headings) headings_.emplace_back(heading, Tone::heading);
 }
 
-void Table::add(std::vector<Cell> row) { rows_.push_back(std::move(row)); }
+void Table::add(std::vector<TableCell> row) { rows_.push_back(std::move(row)); }
 
 std::string Table::text() const {
   if (rows_.empty()) return {};
   std::vector<Column> columns;
-  const auto measure = [&](const std::vector<Cell>& row) {
+  const auto measure = [&](const std::vector<TableCell>& row) {
     columns.resize(std::max(columns.size(), row.size()));
     for (std::size_t at = 0; at < row.size(); ++at) {
       columns[at].width = std::max(columns[at].width, columns_taken(row[at].text));

@@ -14,12 +14,12 @@
 namespace queue {
 
 /// Text is escaped, so it may hold anything that a user wrote. Numbers stand to the right.
-struct Cell {
-  Cell(std::string_view content, Tone colour = Tone::plain);
-  Cell(const std::string& content) : Cell(std::string_view(content)) {}
-  Cell(const char* content) : Cell(std::string_view(content)) {}
+struct TableCell {
+  TableCell(std::string_view content, Tone colour = Tone::plain);
+  TableCell(const std::string& content) : TableCell(std::string_view(content)) {}
+  TableCell(const char* content) : TableCell(std::string_view(content)) {}
   template <std::integral Number>
-  Cell(Number number) : text(std::to_string(number)), is_number(true) {}
+  TableCell(Number number) : text(std::to_string(number)), is_number(true) {}
 
   std::string text;
   Tone tone = Tone::plain;
@@ -27,20 +27,20 @@ struct Cell {
 };
 
 /// How much of a limit is in use, as a bar with both figures; without a limit, only the use.
-[[nodiscard]] Cell bar(std::int64_t used, std::optional<std::int64_t> limit);
+[[nodiscard]] TableCell bar(std::int64_t used, std::optional<std::int64_t> limit);
 
 class Table {
  public:
   Table() = default;
   Table(std::initializer_list<std::string_view> headings);
 
-  void add(std::vector<Cell> row);
+  void add(std::vector<TableCell> row);
   /// A column with nothing under its heading is left out.
   [[nodiscard]] std::string text() const;
 
  private:
-  std::vector<Cell> headings_;
-  std::vector<std::vector<Cell>> rows_;
+  std::vector<TableCell> headings_;
+  std::vector<std::vector<TableCell>> rows_;
 };
 
 }  // namespace queue

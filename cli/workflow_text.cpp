@@ -15,7 +15,7 @@ constexpr std::size_t shown_error_bytes = 70;
 constexpr std::size_t shown_steps = 20;
 constexpr int shown_descendants = 60;
 
-Cell status_cell(const RunView& run) {
+TableCell status_cell(const RunView& run) {
   return {run.status, run.status == "failed" ? Tone::bad : tone_of_state(run.status)};
 }
 
@@ -34,7 +34,7 @@ std::string standing_of(const RunView& run) {
 std::string facts_text(const RunDetails& details) {
   const RunView& run = details.view;
   Table table;
-  const auto add = [&](std::string_view label, const Cell& value) { table.add({{label, Tone::heading}, value}); };
+  const auto add = [&](std::string_view label, const TableCell& value) { table.add({{label, Tone::heading}, value}); };
   const std::string version = details.definition_version.empty() ? "" : "version " + details.definition_version + ", ";
   const std::string standing = run.has_ended() ? "" : standing_of(run);
   add("run", run.id);
@@ -68,7 +68,7 @@ std::string timeline_text(const RunDetails& run) {
     const auto left_at = at + 1 < steps.size() ? steps[at + 1].at_ms : run.view.ended_at_ms;
     table.add({steps[at].step, time_cell(steps[at].at_ms),
                left_at ? format_duration((*left_at - steps[at].at_ms) * 1ms) : "",
-               steps[at].items ? Cell(*steps[at].items) : Cell("")});
+               steps[at].items ? TableCell(*steps[at].items) : TableCell("")});
   }
   return table.text();
 }

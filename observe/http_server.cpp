@@ -51,6 +51,17 @@ std::string head_of(const HttpResponse& response, bool keep_alive) {
                      response.body->size(), keep_alive ? "keep-alive" : "close", safety_headers, extra);
 }
 
+/// "localhost" may be two addresses, of which clients try IPv4 as a rule.
+Tcp::endpoint endpoint_of(EventLoop& loop, const ListenAddress& address) {
+  const auto found = Tcp::resolver(loop.context()).resolve(address.host, std::to_string(address.port));
+  for (const auto& each : found) {
+    if (each.endpoint().address().is_v4()) return each.endpoint();
+  }
+  return found.begin()->endpoint();
+}
+
+}  // namespace
+
 /// Lives for as long as an operation or an answer is pending.
 class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
  public:
@@ -119,17 +130,6 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   bool keep_alive_ = false;
   bool wants_body_ = true;
 };
-
-/// "localhost" may be two addresses, of which clients try IPv4 as a rule.
-Tcp::endpoint endpoint_of(EventLoop& loop, const ListenAddress& address) {
-  const auto found = Tcp::resolver(loop.context()).resolve(address.host, std::to_string(address.port));
-  for (const auto& each : found) {
-    if (each.endpoint().address().is_v4()) return each.endpoint();
-  }
-  return found.begin()->endpoint();
-}
-
-}  // namespace
 
 class HttpServer::Acceptor : public std::enable_shared_from_this<Acceptor> {
  public:

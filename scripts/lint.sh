@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Lint everything, or some of `format`, `lua`, `shell`, `python`, `js`, `php`, `ruby` and `tidy`
+# Lint everything, or some of `format`, `names`, `lua`, `shell`, `python`, `js`, `php`, `ruby` and `tidy`
 source scripts/common.bash
 
 # sources GLOB...: the project's files with such names.
@@ -13,6 +13,14 @@ sources() {
 configure_lint() { configure build/lint -DCMAKE_BUILD_TYPE=None -DQUEUE_TESTS=ON; }
 
 lint_format() { sources '*.cpp' '*.hpp' | xargs clang-format --dry-run --Werror; }
+
+# The linker silently gives two types of one name the same inline functions.
+lint_names() {
+  local twice
+  twice=$(sources '*.hpp' | xargs grep -lx 'namespace queue {' |
+    xargs sed -nE 's/^(struct|class|enum class) (\w+) [:{].*/\2/p' | sort | uniq -d)
+  [[ -z $twice ]] || { echo "Two headers define each of these types: $twice" >&2 && return 1; }
+}
 
 # The Lua files of a library share their top-level locals, so the joined text is checked and its lines are traced back.
 lint_lua() {
@@ -63,7 +71,7 @@ lint_tidy() {
   } | xargs -L 1 -P "$(nproc)" clang-tidy --quiet 2> >(grep -v ' generated\.$' >&2)
 }
 
-(($#)) || set -- format lua shell python js php ruby tidy
+(($#)) || set -- format names lua shell python js php ruby tidy
 for part; do
   declare -F "lint_$part" >/dev/null || { echo "./dev lint has no part \"$part\"" >&2 && exit 2; }
 done
