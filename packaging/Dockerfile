@@ -23,7 +23,6 @@ RUN --mount=type=bind,from=package,target=/mnt/package \
 # There is no VOLUME, as an anonymous one would pass for a mount and still be thrown away.
 ENV QUEUE_REQUIRE_MOUNT=1 QUEUE_HEARTBEAT_FILE=/dev/shm/queue-heartbeat
 USER 10001:10001
-HEALTHCHECK --interval=10s --timeout=5s --start-period=10s \
-    CMD find "$QUEUE_HEARTBEAT_FILE" -newermt '10 seconds ago' | grep -q .
+HEALTHCHECK --start-period=10s CMD find "$QUEUE_HEARTBEAT_FILE" -newermt '10 seconds ago' | grep -q .
 ENTRYPOINT ["/usr/bin/queue"]
 CMD ["work"]
