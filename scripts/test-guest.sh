@@ -24,7 +24,7 @@ if (($#)); then
   [[ -f tests/guest/test_$1.py ]] || { echo "There is no tests/guest/test_$1.py, only ${files[*]}" >&2 && exit 2; }
   files=("tests/guest/test_$1.py")
 fi
-need "${build_packages[@]}" python3-pytest python3-redis redis-server
+need "${build_packages[@]}" adduser procps python3-pytest python3-redis redis-server
 build_program
 failed=0
 for file in "${files[@]}"; do run_scenario "$file" "${@:2}"; done
