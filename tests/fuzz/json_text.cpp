@@ -23,7 +23,7 @@ void queue::fuzz(std::string_view input) {
   insist(json_string_value(quoted) == to_utf8(input));
 
   const auto ours = accepted(compact, input);
-  boost::json::error_code fault;
+  boost::system::error_code fault;
   boost::json::parse_options options;
   options.max_depth = max_json_depth;
   const auto theirs = boost::json::parse(input, fault, {}, options);

@@ -203,7 +203,7 @@ TEST_CASE("Boost.JSON agrees on what is JSON") {
   int accepted = 0;
   for (int round = 0; round < 20'000; ++round) {
     const std::string text = random_pieces(random, pieces, 7);
-    boost::json::error_code fault;
+    boost::system::error_code fault;
     const auto value = boost::json::parse(text, fault);
     CAPTURE(text);
     REQUIRE(is_json(text) == !fault);
