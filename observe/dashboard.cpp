@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "store/jobs.hpp"
+#include "store/runs.hpp"
 
 namespace queue {
 
@@ -12,6 +13,7 @@ extern const std::string_view dashboard_page, dashboard_style, dashboard_script,
 namespace {
 
 constexpr std::size_t most_bytes_on_a_page = 64 << 10;
+constexpr std::size_t runs_a_page = 50;
 
 std::optional<HttpResponse> file_at(std::string_view path) {
   const auto file = [](std::string_view text, std::string_view type) {
@@ -34,18 +36,16 @@ HttpResponse error_response(HttpStatus status, std::string_view message) {
 }
 
 /// The start of what a user or a handler wrote.
-Json shown_bytes(std::string_view bytes) {
-  return JsonObject()
-      .add("text", utf8_prefix(bytes, most_bytes_on_a_page))
-      .add("bytes", bytes.size())
-      .add("is_cut", bytes.size() > most_bytes_on_a_page);
+Json shown_bytes(std::string_view bytes, std::size_t whole_size) {
+  const std::string_view text = utf8_prefix(bytes, most_bytes_on_a_page);
+  return JsonObject().add("text", text).add("bytes", whole_size).add("is_cut", text.size() < whole_size);
 }
 
 Json read_job(Client& client, const std::string& id) {
   const JobDetails job = inspect_job(client, id);
   return to_json(job.view)
-      .add("payload", shown_bytes(job.payload))
-      .add("result", job.result ? shown_bytes(*job.result) : nullptr)
+      .add("payload", shown_bytes(job.payload, job.payload.size()))
+      .add("result", job.result ? shown_bytes(*job.result, job.result->size()) : nullptr)
       .add("why", to_json(explain(client.call("queue_why", {id}))));
 }
 
@@ -53,6 +53,21 @@ Json read_dead_jobs(Client& client, const std::string& before) {
   JsonArray jobs;
   for (const JobView& job : newest_dead_jobs(client, before)) jobs.add(to_json(job));
   return jobs;
+}
+
+Json read_run(Client& client, const std::string& id) {
+  const RunDetails run = inspect_run(client, id, runs_a_page);
+  return JsonObject()
+      .add("run", to_json(run))
+      .add("state", shown_bytes(run.state, static_cast<std::size_t>(run.state_bytes)));
+}
+
+Json read_runs(Client& client, const std::string& after) {
+  JsonArray runs;
+  for (const RunView& run :
+       list_runs(client, {.after = after.empty() ? std::nullopt : std::optional(after)}, runs_a_page))
+    runs.add(to_json(run));
+  return runs;
 }
 
 HttpResponse response_to(const std::function<Json(Client&)>& read, Client& client) {
@@ -109,6 +124,8 @@ void Dashboard::answer(const HttpRequest& request, Respond respond) {
   };
   if (request.path == "/api/job") return look_up_by(read_job, "id");
   if (request.path == "/api/dead") return look_up_by(read_dead_jobs, "before");
+  if (request.path == "/api/run") return look_up_by(read_run, "id");
+  if (request.path == "/api/runs") return look_up_by(read_runs, "after");
   respond({HttpStatus::not_found, "There is no such page. Try /, /metrics, /healthz or /readyz.\n"});
 }
 

@@ -106,6 +106,7 @@ FleetView view_fleet(Client& client, const Config& config) {
   FleetView view{.status = fleet_status(client, std::nullopt, most_queues_read)};
   view.budgets = read_budgets(client, view.status, config);
   view.holdups = take_census(client, view.status.queues);
+  view.runs = parse_run_totals(client.call("queue_run_totals").at(0));
   return view;
 }
 

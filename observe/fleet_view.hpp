@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "store/census.hpp"
+#include "store/run_view.hpp"
 #include "store/status.hpp"
 
 namespace queue {
@@ -25,6 +26,7 @@ struct FleetView {
   FleetStatus status;
   std::vector<BudgetUse> budgets;
   std::vector<Holdup> holdups;
+  RunTotals runs;
 };
 
 /// Many short calls. Throws StoreError.

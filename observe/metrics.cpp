@@ -48,8 +48,7 @@ class Exposition {
   Family& histogram(std::string_view name, const char* help) { return family(name, help, MetricType::Histogram); }
 
   [[nodiscard]] std::string text() const {
-    const prometheus::Serializer& serializer = prometheus::TextSerializer();
-    return serializer.Serialize({families_.begin(), families_.end()});
+    return prometheus::TextSerializer().Serialize({families_.begin(), families_.end()});
   }
 
  private:
@@ -155,6 +154,11 @@ void expose_fleet(Exposition& out, const FleetView& fleet) {
     used.add(use.used, labels);
     limit.add(use.limit, labels);
   }
+
+  auto& runs = out.gauge("workflow_runs", "Runs that the store has, by status.");
+  for (const auto& [name, count] : fleet.runs.runs) runs.add(count, {{"status", name}});
+  auto& trips = out.counter("guardrail_trips_total", "Times that a guardrail has stopped a run.");
+  for (const auto& [name, count] : fleet.runs.trips) trips.add(count, {{"guardrail", name}});
 
   auto& deferrals = out.counter("deferrals_total", "Times that the fleet began to hold waiting work back.");
   for (const char* reason : deferral_reasons) {

@@ -62,3 +62,9 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Supervisors have had different limits for longer than a rollout takes.
+
+      - alert: QueueGuardrailTripped
+        expr: max by (guardrail) (increase(queue_guardrail_trips_total[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.guardrail }} has stopped a workflow run; see `queue workflow list`."

@@ -71,6 +71,8 @@ interface Job {
   tokens: number | null;
   unique: string | null;
   pushed_at_ms: number;
+  run?: string | null;
+  step?: string | null;
 }
 
 interface ShownBytes {
@@ -83,6 +85,32 @@ interface JobDetails extends Job {
   payload: ShownBytes;
   result: ShownBytes | null;
   why: Why;
+}
+
+interface Run {
+  id: string;
+  workflow: string;
+  status: string;
+  step: string;
+  error: string | null;
+  guardrail: string | null;
+  parent: string | null;
+  queue: string | null;
+  group: string | null;
+  started_at_ms: number;
+  ended_at_ms: number | null;
+  deadline_at_ms: number | null;
+  events: string[];
+  items: number | null;
+  items_done: number | null;
+}
+
+interface RunDetails extends Run {
+  version: string;
+  budget: Record<string, { limit: number | null; used: number }>;
+  timeline: { step: string; at_ms: number; items: number | null }[];
+  children: Run[];
+  child_count: number;
 }
 
 /** What goes above the charts and below them. A page that `isFinal` cannot change, and is not refreshed. */

@@ -36,7 +36,8 @@ async function jobPage(id) {
       card('Details', '', facts([
         ['Handler', job.handler], ['Queue', job.queue], ['Group', job.group], ['Pushed', formatTime(job.pushed_at_ms)],
         ['Attempts', job.attempts], ['Interruptions', job.interruptions], ['Priority', job.priority],
-        ['Limit', job.limit], ['Cost', job.cost], ['Tokens', job.tokens], ['Unique key', job.unique]])),
+        ['Limit', job.limit], ['Cost', job.cost], ['Tokens', job.tokens], ['Unique key', job.unique],
+        ['Run', job.run && runLink(job.run)], ['Step', job.step]])),
       job.error && card('Error', '', textBlock('Error', job.error)),
       bytesCard('Payload', job.payload),
       job.result && bytesCard('Result', job.result)],

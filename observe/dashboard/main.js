@@ -5,7 +5,7 @@ const REQUEST_PATIENCE_MS = 8000;
 const SAMPLES_KEPT = 450;
 
 /** @type {Map<string, Page>} */
-const PAGES = new Map([['', overviewPage], ['dead', deadJobsPage], ['job', jobPage]]);
+const PAGES = new Map(Object.entries({ dead: deadJobsPage, job: jobPage, runs: runsPage, run: runPage }));
 
 class Refusal extends Error {
   /**
@@ -59,7 +59,7 @@ function showTrouble(error) {
       tag('section.card', nothing(message, '. ', link('#/', 'Go to the overview'))));
   }
   const [word, headline, detail] = status === 503
-    ? ['store down', 'The store does not answer.', `Running jobs go on, and their outcomes are held. ${message}`]
+    ? ['store down', 'The store does not answer.', `The cause: ${message}`]
     : status === 0 ? ['offline', 'The supervisor does not answer.', 'It may have stopped.']
       : ['refused', 'The supervisor refused a request.', message];
   document.body.classList.add('stale');
@@ -110,11 +110,12 @@ byId('theme').addEventListener('click', () => {
   else localStorage.setItem('theme', wantsDark ? 'dark' : 'light');
   applyTheme();
 });
-byId('find').addEventListener('submit', event => {
+byId('find').addEventListener('submit', async event => {
   event.preventDefault();
   const field = /** @type {HTMLInputElement} */ (byId('wanted'));
-  location.hash = `#/job/${encodeURIComponent(field.value.trim())}`;
+  const id = field.value.trim();
   field.value = '';
+  location.hash = `#/${await ask('run', { id }).then(() => 'run', () => 'job')}/${encodeURIComponent(id)}`;
 });
 addEventListener('keydown', event => {
   if (event.key !== '/' || event.target === byId('wanted')) return;

@@ -1,4 +1,4 @@
-"""The dashboard in headless Chromium. A browser is slow to start, so each test takes a long walk."""
+"""The dashboard in headless Chromium. A browser is slow to start, so one test takes a long walk."""
 import json
 import os
 import shutil
@@ -39,7 +39,15 @@ def press(browser, *keys):
 
 def test_from_empty_through_markup_to_an_outage(site, browser):
     name = json.dumps(MARKUP)
-    site.configure(f"[groups.{name}]\nconcurrency_limit = 0\n[handlers.{name}]\n{WARM}")
+    site.configure(f"""
+        [groups.{name}]
+        concurrency_limit = 0
+        [handlers.{name}]
+        {WARM}
+        [workflows.{name}]
+        max_transitions = 7
+        steps = [{{ name = "first", handler = "job" }}, {{ name = {name}, on = {{ approve = "first" }} }}]
+    """)
     served = Served(site)
     browser.get(served.url)
     wait_text(browser, "No jobs yet", "No job is dead", "Backlog", "Throughput", "Latency", "Pool size", "Memory")
@@ -58,9 +66,16 @@ def test_from_empty_through_markup_to_an_outage(site, browser):
     press(browser, Keys.ENTER)
     assert browser.find_element("tag name", "body").value_of_css_property("background-color") != light
 
+    run = site.run("workflow", "start", MARKUP, json.dumps({"note": MARKUP})).stdout.strip()
+    browser.find_element("link text", "Workflows").send_keys(Keys.ENTER)
+    wait_text(browser, run, MARKUP)
+    press(browser, "/", run, Keys.ENTER)
+    wait_text(browser, f"Run {run}", "first", f"{MARKUP} waiting takes approve", "2 of 7", name)
+
     press(browser, "/", held, Keys.ENTER)
     wait_text(browser, f"Job {held}", "admits nothing", name)
-    assert browser.get_log("browser") == []  # no error, and nothing that the security policy refused
+    # Nothing has failed or been refused by the security policy, but for the try of the job's id as a run's.
+    assert [entry for entry in browser.get_log("browser") if f"/api/run?id={held}" not in entry["message"]] == []
     fetched = browser.execute_script("return performance.getEntriesByType('resource').map(entry => entry.name)")
     assert fetched and all(address.startswith(served.url) for address in fetched)
 

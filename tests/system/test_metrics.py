@@ -126,3 +126,11 @@ def test_the_pool_is_still_measured_while_redis_is_down_or_hangs(site, redis):
     assert 'waiting{queue="default"}' not in served.metrics()
     redis.start()
     served.wait_metrics(own | {"store_up": 1})
+
+
+def test_guardrail_trips_are_counted(site):
+    site.configure("[workflows.loop]\nmax_transitions = 2\nsteps = [{ name = 'again', handler = 'job' }]")
+    served = Served(site)
+    site.run("workflow", "start", "loop", '{"result": "{\\"_next_step\\": \\"again\\"}"}')
+    served.wait_metrics({'guardrail_trips_total{guardrail="max_transitions"}': 1, 'workflow_runs{status="failed"}': 1,
+                         'guardrail_trips_total{guardrail="deadline"}': 0})
