@@ -11,30 +11,55 @@
 
 namespace queue {
 
+namespace {
+
+struct ProcessStatus {
+  ProcessMemory memory;
+  Bytes address_space;
+  std::int64_t parent = 0;
+  bool blocked = false;
+};
+
+ProcessStatus process_status(int pid) {
+  const std::string status = read_kernel_file(fmt::format("/proc/{}/status", pid));
+  const auto size = [&](std::string_view key) { return Bytes{kernel_bytes(status, key).value_or(0)}; };
+  return {{size("RssAnon:") + size("RssShmem:"), size("RssFile:")},
+          size("VmSize:"),
+          size("PPid:").count,
+          kernel_line(status, "State:").value_or("").starts_with('D')};
+}
+
+/// Between vfork and exec a child shows its parent's very pages, in its proportional size too. The thread that called
+/// it is blocked meanwhile, but only the first thread's state is shown.
+bool borrows_pages(const ProcessStatus& child, const ProcessStatus& parent) {
+  return child.address_space == parent.address_space &&
+         (parent.blocked || (child.memory.held == parent.memory.held && child.memory.mapped == parent.memory.mapped));
+}
+
+}  // namespace
+
 ProcessMemory memory_of(const std::vector<int>& pids) {
   constexpr Bytes worth_dividing = 4_MiB;
   ProcessMemory total;
   std::vector<std::pair<int, Bytes>> large;
-  std::map<std::int64_t, std::pair<Bytes, Bytes>> sizes;
+  std::map<std::int64_t, ProcessStatus> seen;
   for (const int pid : pids) {
-    const std::string status = read_kernel_file(fmt::format("/proc/{}/status", pid));
-    const auto size = [&](std::string_view key) { return Bytes{kernel_bytes(status, key).value_or(0)}; };
-    const Bytes held = size("RssAnon:") + size("RssShmem:");
-    // Between vfork and exec a child shows its parent's very pages, in its proportional size too.
-    sizes[pid] = {held, size("RssFile:")};
-    const auto parent = sizes.find(kernel_bytes(status, "PPid:").value_or(0));
-    if (parent != sizes.end() && parent->second == sizes[pid]) continue;
-    total.held += held;
-    total.mapped = std::max(total.mapped, size("RssFile:"));
-    if (held > worth_dividing) large.emplace_back(pid, held);
+    const ProcessStatus& status = seen[pid] = process_status(pid);
+    const auto parent = seen.find(status.parent);
+    if (parent != seen.end() && borrows_pages(status, parent->second)) continue;
+    total.held += status.memory.held;
+    total.mapped = std::max(total.mapped, status.memory.mapped);
+    if (status.memory.held > worth_dividing) large.emplace_back(pid, status.memory.held);
   }
   // Proportional sizes cost a walk over every page, so they are read only where sharing could matter.
   if (large.size() < 2) return total;
   for (const auto& [pid, held] : large) {
     const std::string rollup = read_kernel_file(fmt::format("/proc/{}/smaps_rollup", pid));
-    if (const auto anonymous = kernel_bytes(rollup, "Pss_Anon:")) {
-      total.held += Bytes{*anonymous + kernel_bytes(rollup, "Pss_Shmem:").value_or(0)} - held;
-    }
+    const auto anonymous = kernel_bytes(rollup, "Pss_Anon:");
+    // One that has just exited has left the pages that it shared to the others.
+    const Bytes share = anonymous ? Bytes{*anonymous + kernel_bytes(rollup, "Pss_Shmem:").value_or(0)}
+                                  : process_status(pid).memory.held;
+    total.held += share - held;
   }
   return total;
 }
