@@ -218,8 +218,8 @@ TEST_CASE_METHOD(Budgets, "Why gives the numbers and the setting") {
   CHECK(why(push({.cost = 5})) ==
         R"(group_budget | waiting for group "api": 6 of 10 cost units in use, needs 5 (groups.api.cost_budget))");
   CHECK(take().empty());
-  CHECK(why(push({})) == R"(group_budget | waiting for group "api": 6 of 10 cost units in use, 5 reserved for an )"
-                         "that goes first, needs 1 (groups.api.cost_budget)");
+  CHECK(why(push({})) == R"(group_budget | waiting for group "api": 6 of 10 cost units in use, 5 reserved for a )"
+                         "job that goes first, needs 1 (groups.api.cost_budget)");
   CHECK(why(push({.delay = 5000})) == "delayed | due in 5s");
   CHECK(why(push({.handler = "b"})) ==
         R"(no_worker | no supervisor that takes jobs both has handler "b" and serves queue "default")");
