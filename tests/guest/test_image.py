@@ -51,7 +51,7 @@ def test_it_refuses_a_store_that_would_be_thrown_away(image):
 
 def test_it_sees_its_memory_limit_reports_its_health_and_drains_when_stopped(image, site):
     options = ["--memory=256m", "--read-only", "--cap-drop=all", "--volume=jobs:/var/lib/queue",
-               f"--volume={site.write('queue.toml', CONFIG)}:/etc/queue/queue.toml:ro"]
+               f"--volume={site.write('image.toml', CONFIG)}:/etc/queue/queue.toml:ro"]
     podman(*RUN, "--detach", "--name=pool", *options, image, "work", "--shutdown-grace", "8s")
     pid, volume = podman("inspect", "--format", "{{.State.Pid}} {{(index .Mounts 0).Source}}", "pool").split()
     inside = Path(f"/proc/{pid}")
