@@ -4,10 +4,11 @@
 #include <unistd.h>
 
 #include <array>
-#include <catch2/catch.hpp>
 #include <csignal>
 #include <cstdlib>
 #include <vector>
+
+#include "tests/unit/catch.hpp"
 
 namespace queue {
 namespace {
