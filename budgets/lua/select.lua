@@ -133,6 +133,26 @@ function Select.in_queue(queue, claimant, visit)
   return false
 end
 
+-- Moves the set's first lane out of the way if waiting would not let its head start. Returns whether it did.
+local function shelve_first(set, definition)
+  local lane = Lanes.get(Job.tag_of((Sets.top(set))))
+  if Terms.oversized(Terms.of(lane.route, definition, lane, lane)) and set_aside_heads(lane) then return true end
+  local obstacle = Lanes.obstacle(lane)
+  if not obstacle or obstacle.kind ~= 'closed' then return false end
+  Lanes.park(lane, obstacle)
+  Call.spend(5)
+  return true
+end
+
+-- A claim does not look into a set that is full, so its ready lanes may hold only jobs that are barred. This shelves
+-- them, up to the first that is not.
+function Select.shelve_barred(queue, offers)
+  for _, set in pairs(Sets.in_queue(queue)) do
+    local definition = set and offers[set.route.handler]
+    while definition and set.ready > 0 and not Call.spent() and shelve_first(set, definition) do Lanes.settle() end
+  end
+end
+
 local QUEUES_A_CALL = 64
 
 -- Calls `look(queue)` for each of the claimant's queues that may have work, until it returns true.

@@ -23,6 +23,7 @@ end)
 local function is_pending(request)
   local queues = request.queues or Index.after('queues', request.pending_after or '', 64)
   for _, queue in ipairs(queues) do
+    Select.shelve_barred(queue, request.offers)
     if Estimate.pending(queue, request.offers) then return true end
   end
   return false, not request.queues and queues[64] or nil

@@ -151,6 +151,16 @@ def test_once_does_not_wait_for_what_it_could_not_start(site):
     assert site.status()["jobs"].items() >= {"succeeded": 1, "delayed": 2, "waiting": 9}.items()
 
 
+def test_once_does_not_wait_for_a_rate_when_all_behind_it_are_barred(site):
+    site.configure('[queues.default]\nrate_limit = "1/1h"\n[groups.small]\ncost_budget = 2')
+    site.push()
+    site.drain()
+    site.push_many([{"group": "small", "cost": 3}] * 40 + [{"group": "paused"}])
+    site.run("pause", "--group", "paused")
+    site.drain()
+    assert site.status()["jobs"].items() >= {"succeeded": 1, "waiting": 41}.items()
+
+
 def test_max_time_acts_as_term(site, redis):
     id = site.push({"gate": "never"})
     site.run("work", "--max-time", "2s", "--shutdown-grace", 0)
