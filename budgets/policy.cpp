@@ -32,20 +32,31 @@ std::string entry_of(const std::string& table, const Limits& limits) {
   return entry.text();
 }
 
+/// The limits that handlers put on one account, lowest first, each with its handler.
+using Caps = std::multimap<std::int64_t, std::string>;
+
+/// Two are enough: a workflow step takes the place of only its own handler's.
+JsonArray lowest_two(const Caps& caps) {
+  JsonArray lowest;
+  int count = 0;
+  for (const auto& [limit, handler] : caps) {
+    lowest.add(JsonObject().add("by", key_path("handlers", handler)).add("limit", limit).add("handler", handler));
+    if (++count == 2) break;
+  }
+  return lowest;
+}
+
 void add_handlers(PolicyFields& fields, const Config& config) {
-  std::map<std::string, std::int64_t> caps;
+  std::map<std::string, Caps> caps;
   std::map<std::string, JsonArray> members;
   for (const auto& [name, handler] : config.handlers) {
     fields["d" + name] = definition_json(handler).text();
     if (handler.concurrency_group) members[*handler.concurrency_group].add(name);
     if (!handler.concurrency_limit) continue;
     const std::string account = handler.concurrency_group ? "g" + *handler.concurrency_group : "h" + name;
-    const auto [cap, first] = caps.try_emplace(account, *handler.concurrency_limit);
-    if (first || *handler.concurrency_limit < cap->second) {
-      cap->second = *handler.concurrency_limit;
-      fields["c" + account] = entry_of(key_path("handlers", name), {.concurrency_limit = cap->second});
-    }
+    caps[account].emplace(*handler.concurrency_limit, name);
   }
+  for (const auto& [account, limits] : caps) fields["c" + account] = lowest_two(limits).text();
   for (const auto& [group, handlers] : members) fields["m" + group] = handlers.text();
 }
 

@@ -12,7 +12,7 @@ local function fitting(terms, first, last, tally)
     local account = terms.accounts[i]
     local counted = tally[account] or { jobs = 0, cost = 0, tokens = 0 }
     local cost, tokens = Gate.spare(account, terms.rank)
-    count = math.min(count, Gate.closed(account) and 0 or Gate.slots(account) - counted.jobs,
+    count = math.min(count, Gate.closed(account, terms.route) and 0 or Gate.slots(account, terms.route) - counted.jobs,
       terms.cost > 0 and (cost - counted.cost) / terms.cost or NEVER,
       terms.tokens > 0 and (tokens - counted.tokens) / terms.tokens or NEVER)
   end

@@ -4,9 +4,9 @@
 local Gate = {}
 
 -- An obstacle that waiting does not clear.
-function Gate.closed(account)
+function Gate.closed(account, route)
   if Accounts.is_paused(account) then return 'paused' end
-  local limits = Policy.limits(account.id)
+  local limits = Policy.limits(account.id, route)
   if limits.limit == 0 then return 'limit' end
   if limits.budget == 0 then return 'budget' end
   for _, rate in ipairs(limits.rates) do
@@ -24,8 +24,8 @@ function Gate.oversized(account, cost, tokens)
 end
 
 -- How many more jobs may start, and what allows no more.
-function Gate.slots(account)
-  local limits = Policy.limits(account.id)
+function Gate.slots(account, route)
+  local limits = Policy.limits(account.id, route)
   local slots, obstacle, tightest = (limits.limit or NEVER) - account.running, 'limit', nil
   for _, rate in ipairs(limits.rates) do
     local left = rate.of == 'rate' and rate.most - Window.used(account, rate)

@@ -2,7 +2,7 @@
 --
 -- A policy is the hash `policy:DIGEST`, written by budgets/policy.cpp and never changed. Its fields hold JSON:
 --   q<queue>, g<group>, w<prefix>   { by, limit, budget, rate = [n, ms], token_rate = [n, ms], max_waiting }
---   c<account>                      { by, limit }, a handler's concurrency_limit
+--   c<account>                      a list of { by, limit, handler }: its handlers' lowest concurrency_limits
 --   d<handler>                      { group, cost, tokens }
 --   m<group>                        the handlers in that group
 --   f<workflow>, s<workflow>        its outline and its steps; see config/workflow_json.hpp
@@ -54,11 +54,14 @@ local function tighten(limits, entry)
   end
 end
 
-local function merged_limits(id)
-  local limits = { rates = {} }
+-- `key` is an account's id, and then perhaps a tab and the handler whose own limit is left out.
+local function merged_limits(key)
+  local limits, id, replaced = { rates = {} }, string.match(key, '^([^\t]*)\t?(.*)')
   for _, policy in ipairs(fleet.policies) do
     tighten(limits, entry_for(policy, id) or {})
-    tighten(limits, Policy.read(policy.digest, 'c' .. id) or {})
+    for _, cap in ipairs(Policy.read(policy.digest, 'c' .. id) or {}) do
+      if cap.handler ~= replaced then tighten(limits, cap) end
+    end
   end
   return limits
 end
@@ -78,7 +81,10 @@ end)
 Call.on_begin(function(packed) fleet = fleet_from(packed or '') end)
 
 -- { limit, budget, max_waiting }, each with its setting under KEY_by, and rates: { of, most, window, by }.
-function Policy.limits(account_id) return fleet.limits(account_id) end
+-- With a route, those for its jobs: a step's concurrency_limit takes the place of its handler's.
+function Policy.limits(account_id, route)
+  return fleet.limits(route and route.step_limit and account_id .. '\t' .. route.handler or account_id)
+end
 
 local UNKNOWN_HANDLER = { { cost = 0, tokens = 0 } }
 

@@ -24,7 +24,7 @@ local function closed_among(terms, first, last)
   local route = terms.route
   for i = first, last do
     local account = terms.accounts[i]
-    local setting, rate = Gate.closed(account)
+    local setting, rate = Gate.closed(account, route)
     if not setting then
       -- A figure from the handler is the same for the whole lane, so there is nothing behind it to make way for.
       setting, rate = Gate.oversized(account, route.handlers_cost and terms.cost or 0,
@@ -36,7 +36,7 @@ end
 
 local function full_among(terms, first, last)
   for i = first, last do
-    local slots, setting, rate = Gate.slots(terms.accounts[i])
+    local slots, setting, rate = Gate.slots(terms.accounts[i], terms.route)
     if slots <= 0 then return { kind = 'full', account = terms.accounts[i], setting = setting, rate = rate } end
   end
 end
@@ -93,7 +93,7 @@ function Terms.room(terms)
   local cost, tokens = NEVER, NEVER
   for _, account in ipairs(terms.accounts) do
     local spare_cost, spare_tokens = Gate.spare(account, terms.rank)
-    slots = math.min(slots, (Gate.slots(account)))
+    slots = math.min(slots, (Gate.slots(account, route)))
     cost, tokens = math.min(cost, spare_cost), math.min(tokens, spare_tokens)
   end
   return slots, cost, tokens

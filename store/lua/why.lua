@@ -13,7 +13,7 @@ end
 
 local function describe(obstacle, terms)
   local account, setting, rate = obstacle.account, obstacle.setting, obstacle.rate
-  local limits = Policy.limits(account.id)
+  local limits = Policy.limits(account.id, terms.route)
   local reserved_cost, reserved_tokens = Gate.reserved(account, terms.rank)
   local facts = { kind = obstacle.kind, setting = setting, account = account.kind, name = account.name }
   if setting == 'paused' then

@@ -53,6 +53,23 @@ def test_the_options_of_a_run_and_of_its_steps_reach_the_jobs_of_its_children(fl
         [child, "q", "acme", 3, None, None], [child, "own", "acme", 3, 7, 9]]
 
 
+@pytest.mark.parametrize("group, other_limit, running, setting", [
+    ({}, 2, 3, "the step's concurrency_limit"),
+    ({"concurrency_group": "g"}, 4, 3, "the step's concurrency_limit"),
+    ({"concurrency_group": "g"}, 2, 2, "handlers.other.concurrency_limit")])
+def test_a_steps_limit_replaces_only_its_own_handlers(flows, site, group, other_limit, running, setting):
+    flows.configure(workflow("w", EACH + ", concurrency_limit = 3"),
+                    handler("each", "gate('go')", concurrency_limit=1, **group),
+                    handler("other", concurrency_limit=other_limit, **group))
+    id = flows.start({"items": [1, 2, 3, 4]})
+    site.work("--workers", 4)
+    flows.wait_starts(each=running)
+    waiting = site.json("jobs", "--state", "waiting")
+    assert len(waiting) == 4 - running and setting in site.json("why", waiting[0]["id"])["message"]
+    site.open_gate("go")
+    flows.wait(id)
+
+
 @pytest.mark.parametrize("output, said", [
     ("[1, 2]", "not a JSON object"), ("oops", "bad JSON"), ('{"_next_step": "aa"}', 'no step "aa"'),
     ('{"_next_step": 3}', "must be a string")])
