@@ -24,9 +24,10 @@ def note(kind: str, *facts: object) -> None:
 def begin(job: dict, run: str) -> float:
     """Returns when the job is due to end."""
     script = job["payload"]
+    lasts = 0 if os.path.exists("calm") else script.get("sleep", 0.01 if job.get("step") else 0)
     note("start", run, os.environ["CHAOS_HOST"], job["id"], job["handler"], job.get("group"), script.get("serial"),
          script.get("cost", 0))
-    return time.monotonic() + (0 if os.path.exists("calm") else script.get("sleep", 0.01 if job.get("step") else 0))
+    return time.monotonic() + lasts
 
 
 def finish(job: dict, run: str) -> dict:

@@ -69,6 +69,12 @@ class Producer:
             self.evidence.mishaps.append(f"push exited with {said.status}: {said.stderr}")
         self.evidence.accepted.update(zip((job["payload"]["serial"] for job in jobs), said.stdout.split()))
 
+    def push_lasting_job(self) -> str:
+        """It goes ahead of the other slow ones, and does not end unless it starts after the calm."""
+        serial = next(self.serials)
+        self.push([{"handler": "slow", "priority": 1, "payload": {"serial": serial, "sleep": 3600}}])
+        return self.evidence.accepted[serial]
+
     def start_workflows(self) -> None:
         """Repeats each start until it is acknowledged, which its key makes safe."""
         due = self.size.workflows * min(len(self.evidence.accepted), self.size.jobs) // self.size.jobs

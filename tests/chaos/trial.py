@@ -30,7 +30,6 @@ def in_use(site: Site) -> list[str]:
 
 def let_settle(site: Site) -> list[str]:
     """Returns what is still in use when the fleet gets no further."""
-    site.write("calm")
     seen, progressed = None, time.monotonic()
     while left := in_use(site):
         if (counts := site.status()["jobs"]) != seen:
@@ -49,17 +48,28 @@ def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> 
     wait_until(lambda: len(site.status()["supervisors"]) == HOSTS)
 
     store, of_store = Store(seed, evidence, site), round(size.faults * STORE_SHARE)
+    producer = Producer(seed, evidence, site, size)
     with ThreadPoolExecutor(HOSTS + 1) as threads:
         sufferers = [threads.submit(store.suffer, of_store, STORE_REST, log)]
         sufferers += [threads.submit(host.suffer, len(range(number, size.faults - of_store, HOSTS)), HOST_REST, log)
                       for number, host in enumerate(hosts)]
         try:
-            Producer(seed, evidence, site, size).feed(lambda: all(each.done() for each in sufferers))
+            producer.feed(lambda: all(each.done() for each in sufferers))
         finally:
             for victim in store, *hosts:
                 victim.spared.set()
         for each in sufferers:
             each.result()
+
+    # The faults of a short run can miss every running job, so it ends with a deploy that cannot.
+    wait_until(lambda: len(site.status()["supervisors"]) == HOSTS)
+    lasting = producer.push_lasting_job()
+    wait_until(lambda: any(run.id == lasting for run in read_runs(site.folder / "journal")))
+    site.write("calm")
+    for host in hosts:
+        host.stop()
+        host.start()
+        wait_until(lambda: len(site.status()["supervisors"]) == HOSTS)
 
     evidence.left_over = let_settle(site)
     for host in hosts:
