@@ -79,7 +79,7 @@ __attribute__((no_sanitize("address"))) int become_program(void* argument) {
 }
 
 std::string why_not(const Plan& plan) {
-  const std::string cause = std::strerror(plan.error);
+  std::string cause = std::strerror(plan.error);
   if (!plan.in_folder) return fmt::format("cannot enter {}: {}", plan.what.folder, cause);
   if (plan.error == ENOEXEC) return cause + "; a script needs a #! line";
   if (plan.error != ENOENT) return cause;

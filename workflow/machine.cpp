@@ -52,7 +52,7 @@ void check_payload(const StepConfig& step, std::size_t bytes) {
 
 Move entry_to_fan_out(const StepConfig& step, const RunSnapshot& run, const RunState& state, std::size_t state_bytes) {
   const auto elements = elements_for(step, state);
-  const Move move{.kind = Move::Kind::enter, .items = std::ssize(elements), .list = state.span_of(list_key(step))};
+  Move move{.kind = Move::Kind::enter, .items = std::ssize(elements), .list = state.span_of(list_key(step))};
   if (step.for_each && move.items > run.max_for_each_items) {
     return tripped("max_for_each_items", run.max_for_each_items,
                    fmt::format(R"(step "{}" asked for {} items)", step.name, move.items));

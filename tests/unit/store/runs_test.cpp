@@ -84,7 +84,7 @@ class RunHistory {
   }
 
   std::string random_step() {
-    const std::string job = one_in(2) ? "handler = 'a'" : fmt::format("handler = 'a', cost_units = {}", below(4));
+    std::string job = one_in(2) ? "handler = 'a'" : fmt::format("handler = 'a', cost_units = {}", below(4));
     switch (below(6)) {
       case 0: return job + ", for_each = 'l', result = 'r'";
       case 1:
