@@ -109,8 +109,8 @@ class Store:
         ended: list[str] = []
         before = self.cpu_ms()
         for _ in range(CLAIMS_A_ROUND):
-            answer, entry = self.call("exchange", self.request(claim=self.claimant(1)), *ended)
-            ended = [entry[:13] + json.loads(answer)["batches"][0]["tag"], ""]
+            _, entry = self.call("exchange", self.request(claim=self.claimant(1)), *ended)
+            ended = [entry[:13], ""]
         spent = self.cpu_ms() - before
         self.call("exchange", self.request(), *ended)
         return spent * 1000 / CLAIMS_A_ROUND

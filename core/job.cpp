@@ -9,7 +9,6 @@
 namespace queue {
 
 Job job_from_entry(std::string entry, std::shared_ptr<const Batch> batch) {
-  constexpr std::size_t stamp_length = 13;
   Job job;
   job.id.reserve(stamp_length + batch->tag.size());
   job.id.append(entry, 0, stamp_length).append(batch->tag);

@@ -11,6 +11,9 @@
 
 namespace queue {
 
+/// An id starts with its stamp, which no other job has.
+inline constexpr std::size_t stamp_length = 13;
+
 /// What the jobs of one lane in one claim have in common.
 struct Batch {
   std::string queue;

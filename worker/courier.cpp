@@ -90,9 +90,10 @@ void Courier::exchange(std::optional<JsonObject> claim) {
   for (std::size_t i = 0; i < sent; ++i) {
     const auto& [id, outcome] = outcomes_[i];
     if (outcome.kind == OutcomeKind::succeeded) {
-      arguments.push_back(id);
+      const std::string_view stamp = std::string_view(id).substr(0, stamp_length);
+      arguments.emplace_back(stamp);
       arguments.push_back(outcome.text);
-      if (!is_plain_success(outcome)) notes.add(id, outcome_json(id, outcome));
+      if (!is_plain_success(outcome)) notes.add(stamp, outcome_json(id, outcome));
     } else {
       others.add(outcome_json(id, outcome));
     }

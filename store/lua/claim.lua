@@ -82,12 +82,12 @@ local function take_from(claim, lane, terms, most)
   local last = #parts
   for i = 1, count do
     local entry = entries[i]
-    local id = sub(entry, 1, STAMP_LENGTH) .. tag
-    fields[2 * i - 1], fields[2 * i], last = id, ticket .. entry, last + 1
+    local stamp = sub(entry, 1, STAMP_LENGTH)
+    fields[2 * i - 1], fields[2 * i], last = stamp, ticket .. entry, last + 1
     parts[last] = entry
     if blobs[entry] then
       last = last + 1
-      parts[last] = redis.call('HGET', prefix .. 'blobs', id)
+      parts[last] = redis.call('HGET', prefix .. 'blobs', stamp .. tag)
     end
     if states[entry] then
       parts[last + 1], parts[last + 2] = RunJobs.shared_state(states[entry])

@@ -11,7 +11,7 @@ local function move_fence(request)
   redis.call('HSET', Fleet.workers_key(request.supervisor), request.worker, request.number)
 end
 
--- queue_exchange REQUEST [ID RESULT]...
+-- queue_exchange REQUEST [STAMP RESULT]...
 -- Records outcomes and claims. REQUEST is { supervisor, worker, number, confirmed, outcomes, notes, claim }; see
 -- Outcomes and Claim. Returns the claim's answer as JSON, then the entries that it took.
 Call.register('exchange', 'drains', function(arguments)

@@ -72,7 +72,7 @@ MOVES.unstarted = Jobs.enqueue
 
 -- For a job that is in `running`. Returns whether it paused an account.
 function Outcomes.apply(job, outcome, result)
-  redis.call('HDEL', prefix .. 'running', job.id)
+  redis.call('HDEL', prefix .. 'running', Job.stamp_of(job.id))
   local paused = release_job(job, outcome)
   if job.extras.ghost then
     Index.remove('ghosts', job.ticket.supervisor .. '\t' .. job.id)
@@ -92,34 +92,37 @@ local function release_plain(ticket, count)
   state.running, state.succeeded = state.running - count, state.succeeded + count
 end
 
--- `arguments` has ID RESULT pairs from `first` on; `notes` the outcomes of those that have more to say, by id.
--- This is the hot path: a plain job is never taken apart, and those of one ticket are released together.
+-- `arguments` has STAMP RESULT pairs from `first` on; `notes` the outcomes of those that have more to say, by stamp.
+-- This is the hot path, where each new string counts: a plain job is never taken apart, its id is made only if it is
+-- needed, and those of one ticket are released together.
 function Outcomes.successes(holder, arguments, first, notes)
-  local ids, find, byte = {}, string.find, string.byte
-  for i = first, #arguments, 2 do ids[(i - first) / 2 + 1] = arguments[i] end
-  if not ids[1] then return end
-  local values, keeps = redis.call('HMGET', prefix .. 'running', unpack(ids)), Retention.keeps()
-  local waiters = state.awaited > 0 and redis.call('HMGET', prefix .. 'waiters', unpack(ids)) or {}
-  local ticket, count, plain, plain_count = nil, 0, {}, 0
-  for i = 1, #ids do
-    local id, value = ids[i], values[i]
-    if value and not (ticket and find(value, ticket.text, 1, true) == 1) then
+  local stamps, total, find, byte = {}, (#arguments - first + 1) / 2, string.find, string.byte
+  if total == 0 then return end
+  for i = 1, total do stamps[i] = arguments[first + 2 * i - 2] end
+  local values = redis.call('HMGET', prefix .. 'running', unpack(stamps))
+  local keeps, some_awaited = Retention.keeps(), state.awaited > 0
+  local ticket, text, extras_at, is_own
+  local count, plain = 0, 0
+  for i = 1, total do
+    local stamp, value = stamps[i], values[i]
+    if value and not (text and find(value, text, 1, true) == 1) then
       release_plain(ticket, count)
       ticket, count = Running.ticket_of(value), 0
+      text, extras_at, is_own = ticket.text, ticket.length + STAMP_LENGTH + 1, ticket.holder == holder
     end
-    if value and ticket.holder == holder then
-      local result = arguments[first + 2 * i - 1]
-      if byte(value, ticket.length + STAMP_LENGTH + 1) == NEWLINE and not notes[id] and not waiters[i] then
-        count, plain_count = count + 1, plain_count + 1
-        plain[plain_count] = id
+    if value and is_own then
+      local id, result = (keeps or some_awaited) and stamp .. ticket.route.tag, arguments[first + 2 * i - 1]
+      if byte(value, extras_at) == NEWLINE and not notes[stamp] and not (some_awaited and Answers.is_awaited(id)) then
+        count, plain = count + 1, plain + 1
+        stamps[plain] = stamp
         if keeps then Retention.keep(id, 'succeeded', ticket.route, string.sub(value, ticket.length + 1), result) end
       else
-        Outcomes.apply(Running.parse(value, ticket), notes[id] or { kind = 'succeeded' }, result)
+        Outcomes.apply(Running.parse(value, ticket), notes[stamp] or { kind = 'succeeded' }, result)
       end
     end
   end
   release_plain(ticket, count)
-  Call.each('HDEL', prefix .. 'running', plain)
+  if plain > 0 then redis.call('HDEL', prefix .. 'running', unpack(stamps, 1, plain)) end
 end
 
 function Outcomes.others(holder, outcomes)

@@ -8,22 +8,34 @@ local function room_in(queue)
   return (limits.max_waiting or NEVER) - account.waiting - account.delayed, limits
 end
 
+-- A stamp's last two digits, by their value plus one. Looking them up costs a fraction of formatting each stamp.
+Push.digits = {}
+
+Call.on_begin(function()
+  for value = #Push.digits, 255 do Push.digits[value + 1] = string.format('%02x', value) end
+end)
+
 local function add_jobs(options, payloads, first, count)
-  local route, stamp, format = Job.route_for(options), Call.stamps(count), string.format
+  local route, stamp, digits = Job.route_for(options), Call.stamps(count), Push.digits
   local extras = { cost = options.cost, tokens = options.tokens, unique = options.unique,
     unique_for = options.unique and options.unique_for }
-  local middle, stamps, scored = Job.extras_text(extras) .. '\n', {}, {}
-  for i = 1, count do
-    local payload = payloads[first + i - 1]
-    stamps[i] = format('%013x', stamp + i - 1)
-    scored[2 * i - 1] = '0'
-    if #payload > INLINE_BYTES then
-      redis.call('HSET', prefix .. 'blobs', stamps[i] .. route.tag, payload)
-      extras.blob = #payload
-      scored[2 * i] = stamps[i] .. Job.extras_text(extras) .. '\n'
-    else
-      scored[2 * i] = stamps[i] .. middle .. payload
+  local middle, ids, scored, done = Job.extras_text(extras) .. '\n', {}, {}, 0
+  while done < count do
+    local low = (stamp + done) % 256
+    local high, last = string.format('%011x', (stamp + done - low) / 256), math.min(256, low + count - done)
+    for digit = low + 1, last do
+      local payload = payloads[first + done]
+      done = done + 1
+      scored[2 * done - 1] = '0'
+      if #payload > INLINE_BYTES then
+        redis.call('HSET', prefix .. 'blobs', high .. digits[digit] .. route.tag, payload)
+        extras.blob = #payload
+        scored[2 * done] = high .. digits[digit] .. Job.extras_text(extras) .. '\n'
+      else
+        scored[2 * done] = high .. digits[digit] .. middle .. payload
+      end
     end
+    ids[#ids + 1] = high .. table.concat(digits, route.tag .. high, low + 1, last) .. route.tag
   end
   if (options.delay or 0) > 0 then
     for i = 1, count do Jobs.delay(Job.parse(route, scored[2 * i]), options.delay) end
@@ -31,7 +43,7 @@ local function add_jobs(options, payloads, first, count)
     Accounts.count_waiting(route, count)
     Lanes.add(route, scored)
   end
-  return table.concat(stamps, route.tag) .. route.tag
+  return table.concat(ids)
 end
 
 -- Pushes `count` payloads, from `payloads[first]` on, with the same checked options. Returns their ids end to end and,

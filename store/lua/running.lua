@@ -1,5 +1,5 @@
--- Running jobs: the hash `running`, from an id to a ticket, a newline and the job's entry. A ticket is shared by the
--- jobs of one lane in one claim and says what they were charged, so that exactly that is released, once:
+-- Running jobs: the hash `running`, from a job's stamp to a ticket, a newline and its entry. A ticket is shared by
+-- the jobs of one lane in one claim and says what they were charged, so that exactly that is released, once:
 --   supervisor, worker, the claim's number, its time, the handler's cost, tokens and group, the route
 
 local Running = {}
@@ -33,11 +33,14 @@ function Running.parse(value, ticket)
 end
 
 function Running.get(id)
-  local value = redis.call('HGET', prefix .. 'running', id)
-  return value and Running.parse(value) or nil
+  local value = redis.call('HGET', prefix .. 'running', Job.stamp_of(id))
+  local job = value and Running.parse(value)
+  return job and job.id == id and job or nil
 end
 
-function Running.rewrite(job) redis.call('HSET', prefix .. 'running', job.id, job.ticket.text .. Job.entry(job)) end
+function Running.rewrite(job)
+  redis.call('HSET', prefix .. 'running', Job.stamp_of(job.id), job.ticket.text .. Job.entry(job))
+end
 
 -- Visits some running jobs, and returns the cursor for more or nothing at the end. The first cursor is ''.
 function Running.scan(cursor, visit)

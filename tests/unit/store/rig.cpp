@@ -258,8 +258,9 @@ std::vector<Taken> Rig::exchange(const Worker& worker, const std::vector<Outcome
       others.add(outcome_json(outcome));
       continue;
     }
-    arguments.insert(arguments.end(), {outcome.id, outcome.result});
-    if (outcome.tokens) notes.add(outcome.id, outcome_json(outcome));
+    const std::string stamp = outcome.id.substr(0, stamp_length);
+    arguments.insert(arguments.end(), {stamp, outcome.result});
+    if (outcome.tokens) notes.add(stamp, outcome_json(outcome));
   }
   JsonObject request = request_of(worker).add("outcomes", others).add("notes", notes);
   if (take > 0) request.add("claim", claimant(worker.supervisor, take));
