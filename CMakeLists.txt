@@ -27,9 +27,7 @@ include(cmake/folder.cmake)
 
 # A folder may use only those before it.
 foreach(folder core config probe process budgets admission workflow store worker observe supervisor cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 add_subdirectory(packaging)
 

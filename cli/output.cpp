@@ -1,7 +1,6 @@
 #include "cli/output.hpp"
 
 #include <fmt/core.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <array>
@@ -9,27 +8,11 @@
 #include <cstdlib>
 #include <system_error>
 
+#include "core/file.hpp"
 #include "core/text.hpp"
 
 namespace queue {
 namespace {
-
-/// The error's number, or 0.
-int write_fully(int descriptor, std::string_view text) {
-  while (!text.empty()) {
-    const auto written = ::write(descriptor, text.data(), text.size());
-    if (written >= 0) {
-      text.remove_prefix(static_cast<std::size_t>(written));
-    } else if (errno == EAGAIN) {
-      // Whoever shares the descriptor made it non-blocking.
-      pollfd writable{.fd = descriptor, .events = POLLOUT};
-      ::poll(&writable, 1, -1);
-    } else if (errno != EINTR) {
-      return errno;
-    }
-  }
-  return 0;
-}
 
 std::string printable_lines(std::string_view bytes) {
   std::string text;
@@ -54,7 +37,7 @@ OutputError::OutputError(int number)
 bool OutputError::reader_left() const { return number_ == EPIPE; }
 
 void print(std::string_view text) {
-  if (const int error = write_fully(STDOUT_FILENO, text); error != 0) throw OutputError(error);
+  if (const int error = write_whole(STDOUT_FILENO, text); error != 0) throw OutputError(error);
 }
 
 void print_users_bytes(std::string_view bytes) {
@@ -62,7 +45,7 @@ void print_users_bytes(std::string_view bytes) {
   print(printable_lines(bytes) + (bytes.empty() || bytes.ends_with('\n') ? "" : "\n"));
 }
 
-void write_stderr(std::string_view text) { write_fully(STDERR_FILENO, text); }
+void write_stderr(std::string_view text) { write_whole(STDERR_FILENO, text); }
 
 void tell(std::string_view message, std::string_view prefix) {
   write_stderr(fmt::format("{}{}\n", prefix, printable_lines(without_passwords(message))));

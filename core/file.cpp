@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <array>
@@ -69,6 +70,22 @@ std::optional<std::string> try_read_file(const std::string& path, std::size_t li
   std::string bytes;
   if (open_and_read(path, limit, bytes) != 0) return std::nullopt;
   return bytes;
+}
+
+int write_whole(int descriptor, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(count));
+    } else if (errno == EAGAIN) {
+      // Whoever shares the descriptor made it non-blocking.
+      pollfd writable{.fd = descriptor, .events = POLLOUT};
+      ::poll(&writable, 1, -1);
+    } else if (errno != EINTR) {
+      return errno;
+    }
+  }
+  return 0;
 }
 
 std::string_view without_bom(std::string_view text) {

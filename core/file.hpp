@@ -1,4 +1,4 @@
-// Reading a whole input, up to a limit.
+// Reading a whole input, up to a limit, and writing a whole output.
 #pragma once
 
 #include <cstddef>
@@ -17,6 +17,9 @@ namespace queue {
 
 /// Empty where `read_file` would throw; for files that are often absent.
 [[nodiscard]] std::optional<std::string> try_read_file(const std::string& path, std::size_t limit);
+
+/// Blocks until all is written. Returns 0 or an errno.
+int write_whole(int descriptor, std::string_view bytes);
 
 /// Without the byte order mark that Windows editors put before UTF-8.
 [[nodiscard]] std::string_view without_bom(std::string_view text);

@@ -1,6 +1,5 @@
 #include "core/line_writer.hpp"
 
-#include <poll.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +7,8 @@
 #include <climits>
 #include <csignal>
 #include <utility>
+
+#include "core/file.hpp"
 
 namespace queue::log {
 namespace {
@@ -25,22 +26,6 @@ class SignalsBlocked {
  private:
   sigset_t before_{};
 };
-
-/// Returns 0 or an errno.
-int write_whole(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
-    if (count >= 0) {
-      bytes.remove_prefix(static_cast<std::size_t>(count));
-    } else if (errno == EAGAIN) {
-      pollfd writable{.fd = descriptor, .events = POLLOUT};
-      ::poll(&writable, 1, -1);
-    } else if (errno != EINTR) {
-      return errno;
-    }
-  }
-  return 0;
-}
 
 /// As many whole lines as a pipe takes in one piece, and at least one.
 std::string_view atomic_piece(std::string_view lines) {
