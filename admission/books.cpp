@@ -44,4 +44,6 @@ void note_use(Cell& cell, Bytes held, Bytes mapped, Instant now) {
   cell.mapped = std::max(cell.mapped, mapped);
 }
 
+void note_stirring(Cell& cell, Duration lasted, Instant now) { cell.grew = std::min(cell.grew + lasted * 9 / 10, now); }
+
 }  // namespace queue

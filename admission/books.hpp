@@ -102,4 +102,8 @@ struct Books {
 /// Records a measurement of the cell's process tree.
 void note_use(Cell& cell, Bytes held, Bytes mapped, Instant now);
 
+/// A job of an unknown handler that has been computing or reading for this long may still be starting, on a slow or
+/// busy host. So little of that time counts as going without growth.
+void note_stirring(Cell& cell, Duration lasted, Instant now);
+
 }  // namespace queue

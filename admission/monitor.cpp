@@ -186,7 +186,9 @@ const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, 
     const auto books = ledger_.open();
     for (const auto& each : measured) {
       Cell& cell = books->cell_store.at(each.index);
-      if (cell.serial == each.cell.serial) note_use(cell, each.memory.held, each.memory.mapped, now);
+      if (cell.serial != each.cell.serial) continue;
+      if (each.memory.stirring && books->handlers.at(cell.handler).is_unknown()) note_stirring(cell, since, now);
+      note_use(cell, each.memory.held, each.memory.mapped, now);
     }
     strain.fall_outside = std::min(strain.fall, fall_to_come(books->capacity, capacity, since, shortest));
     set_capacity(*books, capacity, now);

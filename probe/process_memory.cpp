@@ -23,10 +23,11 @@ struct ProcessStatus {
 ProcessStatus process_status(int pid) {
   const std::string status = read_kernel_file(fmt::format("/proc/{}/status", pid));
   const auto size = [&](std::string_view key) { return Bytes{kernel_bytes(status, key).value_or(0)}; };
-  return {{size("RssAnon:") + size("RssShmem:"), size("RssFile:")},
+  const std::string_view state = kernel_line(status, "State:").value_or("");
+  return {{size("RssAnon:") + size("RssShmem:"), size("RssFile:"), state.starts_with('R') || state.starts_with('D')},
           size("VmSize:"),
           size("PPid:").count,
-          kernel_line(status, "State:").value_or("").starts_with('D')};
+          state.starts_with('D')};
 }
 
 /// Between vfork and exec a child shows its parent's very pages, in its proportional size too. The thread that called
@@ -45,6 +46,7 @@ ProcessMemory memory_of(const std::vector<int>& pids) {
   std::map<std::int64_t, ProcessStatus> seen;
   for (const int pid : pids) {
     const ProcessStatus& status = seen[pid] = process_status(pid);
+    total.stirring = total.stirring || status.memory.stirring;
     const auto parent = seen.find(status.parent);
     if (parent != seen.end() && borrows_pages(status, parent->second)) continue;
     total.held += status.memory.held;

@@ -8,8 +8,9 @@
 namespace queue {
 
 struct ProcessMemory {
-  Bytes held;    ///< what the kernel cannot reclaim: anonymous and shared memory
-  Bytes mapped;  ///< files in memory, which it can; of the process that has most
+  Bytes held;             ///< what the kernel cannot reclaim: anonymous and shared memory
+  Bytes mapped;           ///< files in memory, which it can; of the process that has most
+  bool stirring = false;  ///< one of them is running, or waiting for a CPU or a disk
 };
 
 /// Pages that the processes share after a fork count once. Parents come before their children.

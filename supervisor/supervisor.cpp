@@ -6,6 +6,7 @@
 #include <array>
 #include <csignal>
 
+#include "admission/resident.hpp"
 #include "budgets/definition.hpp"
 #include "config/load.hpp"
 #include "core/text.hpp"
@@ -46,6 +47,7 @@ class Supervisor {
                            {"store", membership_.link().describe()},
                            {"namespace", config_->redis.name_space}});
     log_warnings(*config_);
+    keep_code_resident();
     if (options_.max_time) {
       ledger_.open()->stop_at = Clock::now() + *options_.max_time;
       max_time_.after(*options_.max_time, [this] { shut_down("max_time"); });

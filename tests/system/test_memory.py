@@ -50,6 +50,19 @@ def test_unmeasured_jobs_start_few_and_widen_as_they_are_seen_to_fit(site):
     assert runs[2].started - runs[0].started > 0.2
 
 
+def test_unmeasured_jobs_that_are_slow_to_start_are_not_taken_for_small(site):
+    source = """
+while time.time() < os.stat("late.py").st_mtime + 2.5:
+    pass
+held = b"x" * (100 << 20)
+time.sleep(0.5)
+"""
+    configure(site, 300, late=program(site, "late", source))
+    ids = push_copies(site, 4, {}, handler="late")
+    site.drain("--max-workers", 8)
+    assert {(job["state"], job["interruptions"]) for job in map(site.job, ids)} == {("succeeded", 0)}
+
+
 def test_unmeasured_jobs_of_a_third_each_run_two_at_a_time(site):
     configure(site, 300)
     ids = push_copies(site, 6, {"hold_mib": 100, "sleep": 0.4})

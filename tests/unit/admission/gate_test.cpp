@@ -71,6 +71,20 @@ TEST_CASE_METHOD(Bench, "An unmeasured handler does not widen while its jobs gro
   }
 }
 
+TEST_CASE_METHOD(Bench, "An unmeasured handler widens late while its jobs are busy starting") {
+  const std::array cells{&start(small, 1_MiB), &start(small, 1_MiB)};
+  const auto stir_for = [&](Duration span) {
+    for (const Instant end = now + span; now < end;) {
+      now += 50ms;
+      for (Cell* cell : cells) note_stirring(*cell, 50ms, now);
+    }
+  };
+  stir_for(4s);
+  CHECK(admit({small}) == Admission::no_room);
+  stir_for(11s);
+  CHECK(fill(small) >= 8);
+}
+
 TEST_CASE_METHOD(Bench, "A job that was cut short early does not make its handler measured") {
   books.handlers[small].profile.memory.add(5_MiB);
   CHECK(fill(small) == 2);
