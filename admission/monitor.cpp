@@ -1,5 +1,6 @@
 #include "admission/monitor.hpp"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -109,9 +110,21 @@ std::vector<int> condemn(Books& books, Counters& counters, const std::vector<Kil
     doomed.push_back(cell.pid);
     const auto found = std::ranges::find(measured, kill.cell, &Measured::index);
     if (found == measured.end() || found->cell.serial != cell.serial) continue;
-    doomed.insert(doomed.end(), found->pids.begin(), found->pids.end());
+    std::ranges::remove_copy(found->pids, std::back_inserter(doomed), cell.pid);
   }
   return doomed;
+}
+
+/// A killed process frees its memory only when it next gets a CPU, and meanwhile the others go on growing. Returns
+/// whether the kernel has taken it all back now, which it can from 5.15.
+bool kill_and_reclaim(const std::vector<int>& pids) {
+  for (const int pid : pids) ::kill(pid, SIGKILL);
+  bool reclaimed = true;
+  for (const int pid : pids) {
+    const OwnedFd process(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+    reclaimed = ::syscall(SYS_process_mrelease, process.get(), 0) == 0 && reclaimed;
+  }
+  return reclaimed;
 }
 
 Duration own_cpu_time() {
@@ -199,7 +212,13 @@ const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, 
     rest_after_pressure(*books, strain.under_pressure, now);
     reading_.next_in = interval_for(*books, strain, shortest);
   }
-  for (const int pid : doomed) ::kill(pid, SIGKILL);
+  if (!doomed.empty() && kill_and_reclaim(doomed)) {
+    // What is back already must not count as yet to come, or the next kill would be late.
+    const auto books = ledger_.open();
+    for (Cell& cell : books->cells()) {
+      if (std::ranges::find(doomed, cell.pid) != doomed.end()) cell.used = {};
+    }
+  }
   return reading_;
 }
 

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <array>

@@ -209,7 +209,8 @@ void Membership::hear_hint(std::string_view hint) {
   } else if (word == "move") {
     listener_.on_moves();
   } else if (word == "due") {
-    beat_within(std::chrono::milliseconds(std::min<std::int64_t>(std::strtoll(rest.c_str(), nullptr, 10), whole_ms(beat_))));
+    beat_within(
+        std::chrono::milliseconds(std::min<std::int64_t>(std::strtoll(rest.c_str(), nullptr, 10), whole_ms(beat_))));
   } else if (word == "cancel") {
     listener_.on_cancel(rest);
     // The worker may not have had the job yet; the heartbeat lists it again.

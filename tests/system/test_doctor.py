@@ -151,7 +151,7 @@ def test_one_burst_is_no_overload(site):
     site.configure(QUICK)
     site.work("--workers", 1)
     site.push_many([{"payload": {"sleep": 0.1}}] * 2000)
-    assert "to clear this backlog in 1m" in wait_finding(site, "pool", "pool.max_workers from 1 to")["advice"]
+    assert "pool.max_workers from 1 to" in wait_finding(site, "pool", "to clear this backlog in 1m")["advice"]
     assert "overload" not in complaints(site)
 
 
