@@ -51,7 +51,7 @@ class Store:
         return int(self.schedstat.read_text().split()[0]) / 1e6
 
     def call(self, function: str, *arguments: object) -> Any:
-        return self.client.execute_command("FCALL", "queue_" + function, 1, "{queue}", *arguments)
+        return self.client.execute_command("FCALL", "queue_2_" + function, 1, "{queue}", *arguments)
 
     def timed(self, kind: str, function: str, *arguments: object) -> Any:
         before = self.cpu_ms()
@@ -68,7 +68,7 @@ class Store:
         return self.timed(kind, function, "bench", self.number, *arguments)
 
     def maintain(self, kind: str) -> None:
-        while self.timed(kind, "chores"):
+        while self.timed(kind, "maintain"):
             pass
 
     def reload(self, limits: dict[str, int]) -> None:

@@ -13,7 +13,7 @@ std::vector<std::string> arguments_of(const std::string& supervisor, const JoinR
 JoinReply parse_join_reply(const std::vector<std::string>& parts) {
   JoinReply reply;
   if (parts.empty() || !boost::describe::enum_from_string(parts[0].c_str(), reply.status))
-    throw std::runtime_error("the store's reply to queue_join has an unknown status");
+    throw std::runtime_error("the store's reply to `join` has an unknown status");
   if (parts.size() > 1) reply.profiles = parts[1];
   for (std::size_t i = 2; i + 1 < parts.size(); i += 2) reply.others[parts[i]] = parts[i + 1];
   return reply;

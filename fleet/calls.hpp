@@ -16,7 +16,7 @@
 
 namespace queue {
 
-/// queue_join: joins the fleet, or changes what the supervisor runs.
+/// `join`: joins the fleet, or changes what the supervisor runs.
 struct JoinRequest {
   std::string digest;                              ///< of its policy
   std::vector<std::string> without;                ///< handlers of that policy which it cannot run
@@ -49,7 +49,7 @@ struct JoinReply {
 /// This reply is a list, not JSON. Throws std::runtime_error if it does not fit.
 [[nodiscard]] JoinReply parse_join_reply(const std::vector<std::string>& parts);
 
-/// queue_beat: renews the lease, and has the store do its maintenance. The members are its arguments, in order.
+/// `beat`: renews the lease, and has the store do its maintenance. The members are its arguments, in order.
 struct BeatRequest {
   std::string report;                 ///< see fleet/report.hpp
   std::vector<std::string> profiles;  ///< name, JSON, name, JSON... of those that have changed
@@ -77,7 +77,7 @@ struct LiveWorkers {
 };
 BOOST_DESCRIBE_STRUCT(LiveWorkers, (), (alive, below))
 
-/// queue_release: puts back the jobs of all other workers. The reply is the cursor to go on with, or "" at the end.
+/// `release`: puts back the jobs of all other workers. The reply is the cursor to go on with, or "" at the end.
 struct ReleaseRequest : LiveWorkers {
   std::string cursor;
   OutcomeKind kind = OutcomeKind::interrupted;

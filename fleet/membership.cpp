@@ -24,7 +24,7 @@ void Membership::call(std::string_view function, const std::vector<std::string>&
 void Membership::join(JoinRequest request) {
   request.identity = own_identity();
   request.clock = monotonic_ms();
-  call("queue_join", arguments_of(id_, request), [this](const auto& parts) {
+  call("join", arguments_of(id_, request), [this](const auto& parts) {
     const JoinReply reply = parse_join_reply(parts);
     for (const auto& [id, identity] : reply.others) neighbours_.add(id, identity);
     machine_.on_joined(reply, Clock::now());
@@ -38,7 +38,7 @@ void Membership::put_policy(const std::vector<std::string>& piece) {
 void Membership::beat() {
   BeatRequest request = hooks_.compose_beat();
   request.clock = monotonic_ms();
-  call("queue_beat", arguments_of(id_, request), [this](const auto& parts) {
+  call("beat", arguments_of(id_, request), [this](const auto& parts) {
     const auto reply = decode_json<BeatReply>(parts.at(0));
     if (!reply.lost) hooks_.on_beat(reply);
     machine_.on_beat(reply, Clock::now());
@@ -46,16 +46,16 @@ void Membership::beat() {
 }
 
 void Membership::release(const ReleaseRequest& request) {
-  call("queue_release", arguments_of(id_, request),
+  call("release", arguments_of(id_, request),
        [this](const auto& parts) { machine_.on_released(parts.at(0), Clock::now()); });
 }
 
 void Membership::remove_neighbour(const std::string& supervisor) {
-  call("queue_leave", {supervisor, "died"}, [this](const auto&) { machine_.on_neighbour_removed(Clock::now()); });
+  call("leave", {supervisor, "died"}, [this](const auto&) { machine_.on_neighbour_removed(Clock::now()); });
 }
 
 void Membership::leave() {
-  link_.call("queue_leave", {id_, "left"},
+  link_.call("leave", {id_, "left"},
              [this](const StoreReply& reply) { reply.error ? machine_.on_leave_failed() : machine_.on_left(); });
 }
 

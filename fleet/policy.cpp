@@ -34,9 +34,9 @@ void upload_policy(Client& client, const Policy& policy) {
 }
 
 void offer_policy(Client& client, const Policy& policy) {
-  if (client.call("queue_policy_offer", {policy.digest}).at(0) != "missing") return;
+  if (client.call("policy_offer", {policy.digest}).at(0) != "missing") return;
   upload_policy(client, policy);
-  client.call("queue_policy_offer", {policy.digest});
+  client.call("policy_offer", {policy.digest});
 }
 
 }  // namespace queue

@@ -15,7 +15,7 @@ using PolicyFields = std::map<std::string, std::string>;
 
 struct Policy {
   /// Uploading a policy is one call of this function for each piece. Every call is safe to repeat.
-  static constexpr std::string_view put_function = "queue_policy_put";
+  static constexpr std::string_view put_function = "policy_put";
 
   std::string digest;
   /// The arguments of each call; small, so that a large config never blocks Redis.

@@ -38,7 +38,7 @@ struct ReportedOutcome {
 };
 BOOST_DESCRIBE_STRUCT(ReportedOutcome, (), (id, kind, error, delay, tokens, result_bytes, pause, solo))
 
-/// queue_exchange: records outcomes, then claims. The stamp and the result of each success follow as arguments.
+/// `exchange`: records outcomes, then claims. The stamp and the result of each success follow as arguments.
 struct ExchangeRequest : WorkerCall {
   std::int64_t clock = 0;                 ///< see store/witness.hpp
   std::vector<ReportedOutcome> outcomes;  ///< all but successes
@@ -49,7 +49,7 @@ BOOST_DESCRIBE_STRUCT(ExchangeRequest, (WorkerCall), (clock, outcomes, notes, cl
 
 /// The first part of the reply; the entries of the claimed jobs follow.
 struct ExchangeReply : ClaimAnswer {
-  bool recover = false;  ///< a reply or a write was lost, so the call did nothing; queue_recover must come next
+  bool recover = false;  ///< a reply or a write was lost, so the call did nothing; `recover` must come next
 };
 BOOST_DESCRIBE_STRUCT(ExchangeReply, (ClaimAnswer), (recover))
 
@@ -61,10 +61,10 @@ struct JobOutcome {
 /// A success with nothing to tell but its result, which is the cheapest kind for the store.
 [[nodiscard]] bool is_plain_success(const Outcome& outcome);
 
-/// The arguments of queue_exchange, with `ended` sorted into the request and the arguments that follow it.
+/// The arguments of `exchange`, with `ended` sorted into the request and the arguments that follow it.
 [[nodiscard]] std::vector<std::string> arguments_of(ExchangeRequest request, std::span<const JobOutcome> ended);
 
-/// queue_recover: squares the store with the jobs that the worker has, whose ids follow as arguments.
+/// `recover`: squares the store with the jobs that the worker has, whose ids follow as arguments.
 struct RecoverRequest : WorkerCall {
   std::string cursor;  ///< from the last reply, or ""
 };

@@ -145,7 +145,7 @@ Explanation explain(const WaitFacts& facts) {
 }
 
 Explanation explain_job(Client& client, const std::string& id) {
-  return explain(parse_wait_facts(client.call("queue_why", {id})));
+  return explain(parse_wait_facts(client.call("why", {id})));
 }
 
 JsonObject to_json(const Explanation& why) { return json_with_nulls(why); }

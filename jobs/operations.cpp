@@ -29,25 +29,25 @@ BulkCount act_on_all(Client& client, std::string_view function, JobFilter filter
 }  // namespace
 
 JobDetails inspect_job(Client& client, const std::string& id) {
-  auto reply = client.call("queue_inspect", {id});
+  auto reply = client.call("inspect", {id});
   JobDetails job{.view = parse_job_view(reply.at(0)), .payload = std::move(reply.at(1))};
   if (reply.size() > 2) job.result = std::move(reply[2]);
   return job;
 }
 
 std::optional<JobDetails> job_answer(Client& client, const std::string& id) {
-  auto reply = client.call("queue_answer", {id});
+  auto reply = client.call("answer", {id});
   if (reply.empty()) return std::nullopt;
   JobDetails job{.view = parse_job_view(reply[0])};
   if (job.view.state == "succeeded") job.result = std::move(reply.at(1));
   return job;
 }
 
-void forget_answer(Client& client, const std::string& id) { client.call_once("queue_forget", {id}); }
+void forget_answer(Client& client, const std::string& id) { client.call_once("forget", {id}); }
 
 std::vector<JobView> newest_dead_jobs(Client& client, const std::string& before) {
   std::vector<JobView> jobs;
-  for (const auto& part : client.call("queue_newest_dead", {before})) jobs.push_back(parse_job_view(part));
+  for (const auto& part : client.call("newest_dead", {before})) jobs.push_back(parse_job_view(part));
   return jobs;
 }
 
@@ -58,7 +58,7 @@ std::vector<JobView> list_jobs(Client& client, const JobFilter& filter, std::siz
     if (filter.state && filter.state != state) continue;
     page.state = state;
     do {
-      const auto reply = client.call("queue_list", {encode_json(page)});
+      const auto reply = client.call("list", {encode_json(page)});
       page.cursor = reply.at(0);
       for (std::size_t at = 1; at < reply.size(); ++at) {
         auto job = parse_job_view(reply[at]);
@@ -74,21 +74,21 @@ std::vector<JobView> list_jobs(Client& client, const JobFilter& filter, std::siz
   return jobs;
 }
 
-void retry_job(Client& client, const std::string& id) { client.call_once("queue_retry", {id}); }
+void retry_job(Client& client, const std::string& id) { client.call_once("retry", {id}); }
 
-std::string cancel_job(Client& client, const std::string& id) { return client.call_once("queue_cancel", {id}).at(0); }
+std::string cancel_job(Client& client, const std::string& id) { return client.call_once("cancel", {id}).at(0); }
 
 BulkCount retry_dead_jobs(Client& client, const std::optional<std::string>& queue) {
-  return act_on_all(client, "queue_retry_all", {.state = "dead", .queue = queue});
+  return act_on_all(client, "retry_all", {.state = "dead", .queue = queue});
 }
 
 BulkCount purge_jobs(Client& client, const std::string& state, const std::optional<std::string>& queue) {
-  return act_on_all(client, "queue_purge", {.state = state, .queue = queue});
+  return act_on_all(client, "purge", {.state = state, .queue = queue});
 }
 
 bool set_pause(Client& client, const PauseTarget& target, std::optional<Duration> span) {
   const auto account = (target.is_queue ? 'q' : 'g') + target.name;
-  return client.call_once("queue_pause", {account, span ? std::to_string(whole_ms(*span)) : "forever"}).at(0) == "1";
+  return client.call_once("pause", {account, span ? std::to_string(whole_ms(*span)) : "forever"}).at(0) == "1";
 }
 
 }  // namespace queue

@@ -14,7 +14,7 @@ constexpr std::size_t job_description_us = 100;
 constexpr std::size_t max_batch_us = 4000;
 constexpr std::size_t max_batch_bytes = std::size_t{1} << 20;
 
-/// OPTIONS of queue_push_batch.
+/// OPTIONS of `push_batch`.
 struct JobDescription : PushOptions {
   std::string handler;
 };
@@ -41,7 +41,7 @@ bool PushBatch::full() const { return work_us_ >= max_batch_us || bytes_ >= max_
 
 Pushed PushBatch::push(Client& client) {
   if (arguments_.empty()) return {};
-  const auto reply = client.call_once_replicated("queue_push_batch", std::exchange(*this, {}).arguments_);
+  const auto reply = client.call_once_replicated("push_batch", std::exchange(*this, {}).arguments_);
   Pushed pushed{.refusal = reply.at(1)};
   for (std::size_t at = 0; at < reply[0].size(); at += job_id_bytes) {
     pushed.ids.push_back(reply[0].substr(at, job_id_bytes));

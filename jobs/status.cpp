@@ -12,7 +12,7 @@ std::vector<QueueStatus> read_queues(Client& client, std::size_t max_queues) {
   std::vector<QueueStatus> queues;
   std::string after;
   do {
-    const auto reply = client.call("queue_status_queues", {after});
+    const auto reply = client.call("status_queues", {after});
     after = reply.at(0);
     for (std::size_t at = 1; at < reply.size(); ++at) queues.push_back(decode_json<QueueStatus>(reply[at]));
   } while (!after.empty() && queues.size() < max_queues);
@@ -49,14 +49,14 @@ std::vector<AccountStatus> group_statuses(Client& client, const std::vector<std:
   std::vector<AccountStatus> groups;
   for (auto next = names.begin(); next != names.end();) {
     const auto first = std::exchange(next, next + std::min(groups_a_call, names.end() - next));
-    for (const auto& part : client.call("queue_status_groups", {first, next}))
+    for (const auto& part : client.call("status_groups", {first, next}))
       groups.push_back(decode_json<AccountStatus>(part));
   }
   return groups;
 }
 
 FleetStatus fleet_status(Client& client, const std::optional<std::string>& group, std::size_t max_queues) {
-  const auto reply = client.call("queue_status");
+  const auto reply = client.call("status");
   FleetStatus status{decode_json<FleetTotals>(reply.at(0))};
   for (const auto state : job_states) status.jobs.emplace(state, 0);
   status.queues = read_queues(client, max_queues);
@@ -66,10 +66,10 @@ FleetStatus fleet_status(Client& client, const std::optional<std::string>& group
   }
   std::ranges::sort(status.supervisors, {}, [](const auto& each) { return std::tie(each.host, each.pid); });
 
-  for (const auto& part : client.call("queue_status_groups", group ? Parts{*group} : Parts{})) {
+  for (const auto& part : client.call("status_groups", group ? Parts{*group} : Parts{})) {
     status.groups.push_back(decode_json<AccountStatus>(part));
   }
-  for (const auto& part : client.call("queue_status_handlers")) {
+  for (const auto& part : client.call("status_handlers")) {
     const auto account = decode_json<HandlerAccount>(part);
     status.handlers.push_back(
         {static_cast<const AccountStatus&>(account), account.profile ? parse_profile(*account.profile) : Profile{}});

@@ -49,7 +49,7 @@ struct QueueStatus : AccountStatus {
 };
 BOOST_DESCRIBE_STRUCT(QueueStatus, (AccountStatus), (claimable, delayed, max_waiting, next_waited_ms, oldest_waited_ms))
 
-/// A part of the reply of queue_status_handlers.
+/// A part of the reply of `status_handlers`.
 struct HandlerAccount : AccountStatus {
   std::optional<std::string> profile;  ///< JSON, once the handler has been measured
 };
@@ -63,7 +63,7 @@ struct SupervisorStatus : SupervisorReport {
   std::int64_t silent_ms = 0;  ///< since its last heartbeat
 };
 
-/// The first part of the reply of queue_status.
+/// The first part of the reply of `status`.
 struct FleetTotals {
   ByName<std::int64_t> jobs;       ///< by state
   ByName<std::int64_t> deferrals;  ///< all ever, by the name of a WaitReason

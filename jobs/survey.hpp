@@ -27,7 +27,7 @@ struct Claimant {
 };
 BOOST_DESCRIBE_STRUCT(Claimant, (), (offers, queues))
 
-/// queue_survey: what could the claimant start now?
+/// `survey`: what could the claimant start now?
 struct SurveyRequest : Claimant {
   std::int64_t offset = 0;  ///< the last reply's `again`
 };
@@ -42,7 +42,7 @@ struct SurveyReply {
 };
 BOOST_DESCRIBE_STRUCT(SurveyReply, (), (claimable, again))
 
-/// queue_pending: could waiting let the claimant start anything?
+/// `pending`: could waiting let the claimant start anything?
 struct PendingRequest : Claimant {
   std::string pending_after;  ///< from the last reply, or ""
 };

@@ -1,4 +1,4 @@
-// What the store knows of a job's wait: the reply of queue_why, from jobs/lua/why.lua. jobs/explain.hpp words it.
+// What the store knows of a job's wait: the reply of `why`, from jobs/lua/why.lua. jobs/explain.hpp words it.
 #pragma once
 
 #include <optional>

@@ -31,7 +31,7 @@ std::vector<WaitingJobs> count_waiting_jobs(Client& client, const std::vector<Qu
 
   std::vector<WaitingJobs> all;
   for (const QueueStatus* queue : longest) {
-    const Parts reply = client.call("queue_census", {queue->name});
+    const Parts reply = client.call("backlog", {queue->name});
     for (std::span<const std::string> rest = reply; !rest.empty();) {
       const auto count = decode_json<WaitingCount>(rest.front());
       all.push_back(waiting_jobs_of(count, parse_wait_facts(rest.subspan(1, count.parts))));

@@ -10,7 +10,7 @@
 
 namespace queue {
 
-/// In the reply of queue_census each of these is followed by the WaitFacts of its oldest job.
+/// In the reply of `backlog` each of these is followed by the WaitFacts of its oldest job.
 struct WaitingCount {
   std::int64_t jobs = 0;
   bool is_estimate = false;

@@ -10,6 +10,7 @@ struct FunctionLibrary {
   int revision = 0;    ///< a server that has a later revision keeps it
   std::string digest;  ///< tells builds of one revision apart
   std::string source;  ///< for FUNCTION LOAD
+  std::string prefix;  ///< of the names of its functions
 };
 
 }  // namespace queue

@@ -30,7 +30,8 @@ class Link::Session : public std::enable_shared_from_this<Session> {
   [[nodiscard]] const std::string& describe() const { return dialer_.describe(); }
 
   void call(std::string_view function, const std::vector<std::string>& arguments, bool replicated, OnReply on_reply) {
-    submit(encode_command({"FCALL", function, "1", key_}, arguments), std::move(on_reply), replicated);
+    const std::string name = library_.prefix + std::string(function);
+    submit(encode_command({"FCALL", name, "1", key_}, arguments), std::move(on_reply), replicated);
   }
 
   void submit(std::string command, OnReply on_reply, bool replicated = false) {

@@ -65,7 +65,8 @@ class Link {
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
 
-  /// FCALL `function` 1 {namespace} `arguments`. Replies come in the order of the calls, never from within `call`.
+  /// Calls `function`, which is named without the library's prefix, on the namespace. Replies come in the order of the
+  /// calls, never from within `call`.
   void call(std::string_view function, const std::vector<std::string>& arguments, OnReply on_reply);
 
   /// Like `call`, but the reply also waits for `redis.wait_replicas`. Too few replicas for a number is `unreachable`.

@@ -39,7 +39,7 @@ Parts Client::call_once_replicated(std::string_view function, Parts arguments) {
 
 void Client::catch_up() {
   for (int round = 0; round < max_maintenance_rounds; ++round) {
-    if (call("queue_chores").at(0) == "0") return;
+    if (call("maintain").at(0) == "0") return;
   }
 }
 
@@ -67,7 +67,7 @@ StoreReply Client::send_once(Send send, std::string_view function, const Parts& 
   return std::move(*reply);
 }
 
-bool Client::make_room() { return send_once(&Link::call, "queue_make_room", {}).parts == Parts{"1"}; }
+bool Client::make_room() { return send_once(&Link::call, "make_room", {}).parts == Parts{"1"}; }
 
 Parts Client::repeat(Send send, std::string_view function, const Parts& arguments) {
   const auto deadline = Clock::now() + (reached_ ? patience_ : std::min(patience_, patience_before_first_reply));

@@ -35,7 +35,8 @@ const FunctionLibrary& store_library() {
     const std::string digest = digest_of(source + constants);
     source.replace(source.find(placeholder), placeholder.size(),
                    fmt::format("{{ digest = '{}', {} }}", digest, constants));
-    return FunctionLibrary{store_format, library_revision, digest, std::move(source)};
+    return FunctionLibrary{store_format, library_revision, digest, std::move(source),
+                           fmt::format("queue_{}_", store_format)};
   }();
   return library;
 }

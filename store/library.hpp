@@ -6,11 +6,11 @@
 namespace queue {
 
 /// The layout of the data. Raise it, with a migration, when a release could not read what another wrote.
-inline constexpr int store_format = 1;
+inline constexpr int store_format = 2;
 
-/// Raise it in every release that changes the Lua. A library must go on serving the calls of earlier revisions of
-/// its format, because their supervisors use it during a rolling deploy.
-inline constexpr int library_revision = 2;
+/// Raise it in every release that changes the Lua, across formats too. A library must go on serving the calls of
+/// earlier revisions of its format, because their supervisors use it during a rolling deploy.
+inline constexpr int library_revision = 3;
 
 [[nodiscard]] const FunctionLibrary& store_library();
 

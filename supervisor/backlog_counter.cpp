@@ -5,7 +5,7 @@
 namespace queue {
 
 void BacklogCounter::survey(std::int64_t offset) {
-  link_.call("queue_survey", {encode_json(SurveyRequest{claimant_(), offset})}, [this](const StoreReply& reply) {
+  link_.call("survey", {encode_json(SurveyRequest{claimant_(), offset})}, [this](const StoreReply& reply) {
     if (reply.error) return machine_.on_call_failed(Clock::now());
     machine_.on_reply(decode_json<SurveyReply>(reply.parts.at(0)), Clock::now());
   });
@@ -13,7 +13,7 @@ void BacklogCounter::survey(std::int64_t offset) {
 
 void BacklogCounter::ask_pending(PendingRequest request, std::function<void(bool)> on_answer) {
   const std::string text = encode_json(request);
-  link_.call("queue_pending", {text},
+  link_.call("pending", {text},
              [this, request = std::move(request), on_answer = std::move(on_answer)](const StoreReply& reply) mutable {
                if (reply.error) return on_answer(true);
                const auto answer = decode_json<PendingReply>(reply.parts.at(0));

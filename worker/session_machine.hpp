@@ -1,5 +1,5 @@
 // A worker's calls to the store, as a state machine (see core/machine.hpp). Outcomes go out with the next call, and are
-// kept until the store has confirmed them. After any doubt, queue_recover comes before the next exchange.
+// kept until the store has confirmed them. After any doubt, `recover` comes before the next exchange.
 //
 //   unopened --open()--> recovering --last page--> ready --exchange()--> reporting or claiming --reply--> ready
 //                         ^  ^  |                    |                       |       |

@@ -34,7 +34,7 @@ void StoreSession::connect(const RedisConfig& redis) {
 void StoreSession::exchange(ExchangeRequest request, std::span<const JobOutcome> ended) {
   if (request.claim) request.claim->states = states_.offer();
   request.clock = monotonic_ms();
-  link_.value().call("queue_exchange", arguments_of(std::move(request), ended), [this](StoreReply reply) {
+  link_.value().call("exchange", arguments_of(std::move(request), ended), [this](StoreReply reply) {
     if (reply.error) return machine_.on_call_failed(*reply.error, Clock::now());
     const auto answer = decode_json<ExchangeReply>(reply.parts.at(0));
     machine_.on_exchanged(answer, jobs_in(answer, reply.parts, states_));
@@ -43,7 +43,7 @@ void StoreSession::exchange(ExchangeRequest request, std::span<const JobOutcome>
 }
 
 void StoreSession::recover(const RecoverRequest& request, std::vector<std::string> held) {
-  link_.value().call("queue_recover", arguments_of(request, std::move(held)), [this](const StoreReply& reply) {
+  link_.value().call("recover", arguments_of(request, std::move(held)), [this](const StoreReply& reply) {
     if (reply.error) return machine_.on_call_failed(*reply.error, Clock::now());
     machine_.on_recovered(decode_json<RecoverReply>(reply.parts.at(0)), Clock::now());
     after_reply_();

@@ -56,7 +56,7 @@ RunSnapshot snapshot_of(const TakenRun& run, std::string state, std::string outp
 }  // namespace
 
 Advancer::Found Advancer::advance(const std::optional<std::string>& run) {
-  Parts taken = call_("queue_run_take", run ? Parts{*run} : Parts{});
+  Parts taken = call_("run_take", run ? Parts{*run} : Parts{});
   if (taken.at(0) == "1") return Found::held;
   for (std::size_t at = 1; at < taken.size(); at += 3) {
     try {
@@ -78,7 +78,7 @@ Parts Advancer::call_for(const TakenRun& run, std::string_view function, Parts a
 void Advancer::advance_one(const TakenRun& run, std::string state, std::string output) {
   const Steps& steps = steps_of(run);
   while (std::ssize(state) < run.state_bytes) {
-    state += call_for(run, "queue_run_state", {std::to_string(state.size())}).front();
+    state += call_for(run, "run_state", {std::to_string(state.size())}).front();
   }
   if (run.work && run.work->spread < run.work->total) return spread(run, FanOut(steps.at(run.step), state));
   if (run.work && run.work->keeps) output = gather(run);
@@ -89,7 +89,7 @@ const Steps& Advancer::steps_of(const TakenRun& run) {
   const std::string name = run.policy + run.workflow;
   if (const auto known = steps_.find(name); known != steps_.end()) return known->second;
   if (steps_.size() >= max_definitions) steps_.clear();
-  auto list = decode_json<std::vector<StepConfig>>(call_for(run, "queue_run_steps").front());
+  auto list = decode_json<std::vector<StepConfig>>(call_for(run, "run_steps").front());
   return steps_.emplace(name, std::move(list)).first->second;
 }
 
@@ -97,7 +97,7 @@ std::string Advancer::gather(const TakenRun& run) {
   std::string list = "[";
   const std::int64_t total = run.work->total;
   for (std::int64_t index = 0; index < total;) {
-    for (const std::string& result : call_for(run, "queue_run_results", {std::to_string(index)})) {
+    for (const std::string& result : call_for(run, "run_results", {std::to_string(index)})) {
       if (index++ > 0) list += ',';
       append_item_result(list, result);
     }
@@ -114,7 +114,7 @@ void Advancer::spread(const TakenRun& run, const FanOut& fan_out) {
     for (std::size_t index = from, bytes = 0; index < end && bytes < piece_bytes; ++index) {
       bytes += arguments.emplace_back(fan_out.text(index)).size();
     }
-    from = std::stoul(call_for(run, "queue_run_spread", std::move(arguments)).front());
+    from = std::stoul(call_for(run, "run_spread", std::move(arguments)).front());
   }
 }
 
@@ -126,12 +126,12 @@ void Advancer::commit(const TakenRun& run, Move move) {
     for (std::size_t end = move.state->size(); end > 0;) {
       const std::size_t size = std::min(end, piece_bytes);
       end -= size;
-      call_for(run, "queue_run_draft", {std::to_string(end), move.state->substr(end, size)});
+      call_for(run, "run_draft", {std::to_string(end), move.state->substr(end, size)});
     }
   } else if (move.state) {
     arguments.push_back(std::move(*move.state));
   }
-  const Parts reply = call_for(run, "queue_run_move", std::move(arguments));
+  const Parts reply = call_for(run, "run_move", std::move(arguments));
   if (!on_move_) return;
   on_move_({.run = run.id,
             .workflow = run.workflow,

@@ -40,7 +40,7 @@ struct WorkProgress : StepWork {
 };
 BOOST_DESCRIBE_STRUCT(WorkProgress, (StepWork), (spread, owed, active, finished, bytes, price, again))
 
-/// A run in the reply of queue_run_take.
+/// A run in the reply of `run_take`.
 struct TakenRun {
   std::string id;
   std::int64_t version = 0;  ///< later calls name it, and do nothing if the run has changed since
@@ -57,7 +57,7 @@ struct TakenRun {
 BOOST_DESCRIBE_STRUCT(TakenRun, (),
                       (id, version, workflow, policy, limits, step, phase, signal, transitions, state_bytes, work))
 
-/// MOVE of queue_run_move.
+/// MOVE of `run_move`.
 struct MoveRequest {
   Move::Kind kind = Move::Kind::fail;
   std::optional<std::string> error;
@@ -65,7 +65,7 @@ struct MoveRequest {
   std::optional<std::string> step;                 ///< where the run arrives
   std::optional<std::vector<std::string>> events;  ///< that this step takes
   std::optional<StepWork> work;
-  bool drafted = false;  ///< the new state came in pieces, through queue_run_draft
+  bool drafted = false;  ///< the new state came in pieces, through `run_draft`
 };
 BOOST_DESCRIBE_STRUCT(MoveRequest, (), (kind, error, guardrail, step, events, work, drafted))
 

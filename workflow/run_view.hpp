@@ -74,7 +74,7 @@ struct RunDetails : RunView {
   std::vector<EnteredStep> timeline;  ///< the last 200
   std::vector<RunView> children;      ///< as many as were asked for
   std::int64_t child_count = 0;
-  std::int64_t version = 0;  ///< for queue_run_state
+  std::int64_t version = 0;  ///< for `run_state`
   std::string state;         ///< from the reply's second part, which has only the first 64 KiB
 
   [[nodiscard]] std::int64_t state_bytes() const { return used.at("max_state_bytes"); }
@@ -89,11 +89,11 @@ struct RunTotals {
 };
 BOOST_DESCRIBE_STRUCT(RunTotals, (), (runs, trips))
 
-/// A part of the reply of queue_run_list.
+/// A part of the reply of `run_list`.
 [[nodiscard]] RunView parse_run_view(std::string_view json);
-/// The reply of queue_run_inspect.
+/// The reply of `run_inspect`.
 [[nodiscard]] RunDetails parse_run_details(const std::vector<std::string>& reply);
-/// The reply of queue_run_totals. Every status and every guardrail is there.
+/// The reply of `run_totals`. Every status and every guardrail is there.
 [[nodiscard]] RunTotals parse_run_totals(std::string_view json);
 
 /// As in `queue workflow list --json`.

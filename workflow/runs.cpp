@@ -8,7 +8,7 @@ namespace {
 constexpr Duration between_looks_at_a_held_run = 5ms;
 
 void finish_walks(Client& client, const std::string& root) {
-  while (client.call("queue_run_walk", {root}).at(0) == "1") {
+  while (client.call("run_walk", {root}).at(0) == "1") {
   }
 }
 
@@ -18,7 +18,7 @@ std::string start_run(Client& client, const NewRun& run) {
   RunOptions options = run.options;
   if (run.policy) options.policy = run.policy->digest;
   for (;;) {
-    const Parts reply = client.call_once_replicated("queue_run_start", {run.workflow, run.state, encode_json(options)});
+    const Parts reply = client.call_once_replicated("run_start", {run.workflow, run.state, encode_json(options)});
     if (!reply.empty() || !run.policy) return reply.at(0);
     upload_policy(client, *run.policy);
   }
@@ -31,24 +31,24 @@ void advance_run(Client& client, const std::string& id) {
   }
 }
 
-void forget_run(Client& client, const std::string& id) { client.call_once("queue_run_forget", {id}); }
+void forget_run(Client& client, const std::string& id) { client.call_once("run_forget", {id}); }
 
 void signal_run(Client& client, const std::string& id, const std::string& event, const std::string& json) {
   // The step that takes the event may be a move away.
   advance_run(client, id);
-  client.call_once_replicated("queue_run_signal", {id, event, json});
+  client.call_once_replicated("run_signal", {id, event, json});
   advance_run(client, id);
 }
 
 void cancel_run(Client& client, const std::string& id) {
-  finish_walks(client, client.call_once("queue_run_cancel", {id}).at(0));
+  finish_walks(client, client.call_once("run_cancel", {id}).at(0));
 }
 
 void retry_run(Client& client, const std::string& id, bool latest, const std::optional<Policy>& policy) {
   Parts arguments{id, latest ? "1" : "0"};
   if (latest && policy) arguments.push_back(policy->digest);
   for (std::string answer; answer != "resumed";) {
-    const Parts reply = client.call_once("queue_run_retry", arguments);
+    const Parts reply = client.call_once("run_retry", arguments);
     answer = reply.at(1);
     if (answer == "missing" && policy) upload_policy(client, *policy);
     finish_walks(client, reply.at(0));
@@ -58,21 +58,20 @@ void retry_run(Client& client, const std::string& id, bool latest, const std::op
 
 void purge_run(Client& client, const std::string& id) {
   for (std::string answer; answer != "purged";) {
-    const Parts reply = client.call_once("queue_run_purge", {id});
+    const Parts reply = client.call_once("run_purge", {id});
     answer = reply.at(1);
     finish_walks(client, reply.at(0));
   }
 }
 
 RunDetails inspect_run(Client& client, const std::string& id, std::size_t max_children) {
-  return parse_run_details(client.call("queue_run_inspect", {id, std::to_string(max_children)}));
+  return parse_run_details(client.call("run_inspect", {id, std::to_string(max_children)}));
 }
 
 RunDetails inspect_run_with_state(Client& client, const std::string& id, std::size_t max_children) {
   RunDetails run = inspect_run(client, id, max_children);
   while (std::ssize(run.state) < run.state_bytes()) {
-    const Parts piece =
-        client.call("queue_run_state", {id, std::to_string(run.version), std::to_string(run.state.size())});
+    const Parts piece = client.call("run_state", {id, std::to_string(run.version), std::to_string(run.state.size())});
     if (piece.empty()) {
       run = inspect_run(client, id, max_children);
     } else {
@@ -85,7 +84,7 @@ RunDetails inspect_run_with_state(Client& client, const std::string& id, std::si
 std::vector<RunView> list_runs(Client& client, RunFilter filter, std::size_t max_runs) {
   std::vector<RunView> runs;
   do {
-    const Parts reply = client.call("queue_run_list", {encode_json(filter)});
+    const Parts reply = client.call("run_list", {encode_json(filter)});
     filter.after = reply.at(0);
     for (std::size_t at = 1; at < reply.size() && runs.size() < max_runs; ++at)
       runs.push_back(parse_run_view(reply[at]));
@@ -93,6 +92,6 @@ std::vector<RunView> list_runs(Client& client, RunFilter filter, std::size_t max
   return runs;
 }
 
-RunTotals run_totals(Client& client) { return parse_run_totals(client.call("queue_run_totals").at(0)); }
+RunTotals run_totals(Client& client) { return parse_run_totals(client.call("run_totals").at(0)); }
 
 }  // namespace queue

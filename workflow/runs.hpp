@@ -14,7 +14,7 @@
 
 namespace queue {
 
-/// OPTIONS of queue_run_start.
+/// OPTIONS of `run_start`.
 struct RunOptions {
   std::optional<std::string> idempotency_key;
   std::optional<std::string> parent;

@@ -87,11 +87,11 @@ local function buckets_of(picks)
   return list
 end
 
--- queue_census QUEUE
+-- backlog QUEUE
 -- Puts the waiting jobs in buckets, by handler and by what is in their way. For each bucket it returns
 -- { jobs, accounts, waited_ms, arrivals, is_estimate, parts } and then that many parts: the reply of queue_why for the
 -- bucket's oldest job.
-Functions.register('census', 'reads', function(arguments)
+Functions.register('backlog', 'reads', function(arguments)
   local reply, picks, is_estimate = {}, sample(arguments[1])
   for _, bucket in ipairs(buckets_of(picks)) do
     local why, waited_ms = Why.reply(bucket.job, bucket.obstacle), math.max(0, Call.now - bucket.since)

@@ -6,6 +6,7 @@ local Build = require('store/lua/build')
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
 local Db = require('store/lua/db')
+local Names = require('store/lua/names')
 local Phases = require('store/lua/phases')
 
 local Functions = {}
@@ -80,25 +81,15 @@ local function describe(fault)
   return (string.find(text, '^%u[%u_]+ ') and '' or 'ERR ') .. string.gsub(text, '%c', ' ')
 end
 
--- Registers queue_NAME. `kind` is a key of FLAGS, and `body` gets the list of arguments.
+-- Registers queue_FORMAT_NAME. `kind` is a key of FLAGS, and `body` gets the list of arguments.
 function Functions.register(name, kind, body)
-  redis.register_function({
-    function_name = 'queue_' .. name,
-    flags = FLAGS[kind],
-    callback = function(keys, arguments)
-      Db.begin()
-      local ok, reply = pcall(run, kind, body, keys, arguments)
-      if ok then return reply end
-      Db.roll_back()
-      return redis.error_reply(describe(reply))
-    end,
-  })
+  Names.register(name, FLAGS[kind], function(keys, arguments)
+    Db.begin()
+    local ok, reply = pcall(run, kind, body, keys, arguments)
+    if ok then return reply end
+    Db.roll_back()
+    return redis.error_reply(describe(reply))
+  end)
 end
-
-redis.register_function({
-  function_name = 'queue_version',
-  flags = { 'no-writes' },
-  callback = function() return { Build.revision, Build.digest } end,
-})
 
 return Functions

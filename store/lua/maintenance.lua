@@ -22,9 +22,9 @@ function Maintenance.run()
   Phases.place.run()
 end
 
--- queue_chores
+-- maintain
 -- Does some maintenance. Returns 1 if more is due. A command that reads calls it first, a few times at most.
-Functions.register('chores', 'updates', function()
+Functions.register('maintain', 'updates', function()
   Maintenance.run()
   return Maintenance.is_due() and 1 or 0
 end)

@@ -9,7 +9,7 @@ from harness.waiting import PATIENCE
 
 @contextlib.contextmanager
 def store_calls(site: Any) -> Iterator[Iterator[str]]:
-    """Gives the name of each function that is called from now on. `"queue_beat" in calls` waits for the next."""
+    """Gives the name of each function that is called from now on. `"beat" in calls` waits for the next."""
     deadline = time.monotonic() + PATIENCE
 
     def names(monitor: Any) -> Iterator[str]:
@@ -17,7 +17,7 @@ def store_calls(site: Any) -> Iterator[Iterator[str]]:
             assert time.monotonic() < deadline, "the call did not come"
             words = entry["command"].split(" ", 2)
             if words[0] == "FCALL":
-                yield words[1]
+                yield words[1].removeprefix("queue_2_")
 
     with site.redis.client.monitor() as monitor:
         yield names(monitor)

@@ -150,7 +150,7 @@ def test_a_claim_that_is_answered_after_its_lease_was_lost_starts_nothing(site, 
     with store_calls(site) as calls:
         network.heal()
         # The worker makes these only after it has dealt with the late answer.
-        assert "queue_recover" in calls and "queue_exchange" in calls
+        assert "recover" in calls and "exchange" in calls
     site.wait_heartbeats()
     assert len(site.runs()) == 2 and "its lease was lost" not in island.log()
 
@@ -177,7 +177,7 @@ def test_a_join_that_arrives_late_does_not_bring_back_old_limits(site):
     id, _ = site.redis.client.zrange("{queue}:leases", 0, 0, withscores=True)[0]
     (policy,) = site.redis.client.keys("{queue}:policy:*")
     stale = f'{{"digest":"{policy.split(":")[-1]}","without":[],"lease":9000,"beat":9,"draining":true,"number":0}}'
-    assert site.redis.fcall("queue_join", id, stale) == ["again"]
+    assert site.redis.fcall("queue_2_join", id, stale) == ["again"]
 
 
 @pytest.mark.parametrize("side", ["supervisor", "worker"])
@@ -210,8 +210,8 @@ def test_a_worker_that_is_killed_during_a_partition_has_its_job_put_back_after_i
 
 
 @pytest.mark.parametrize("call", [
-    b"queue_policy_put", b"queue_join", b"queue_beat", b"queue_survey", b"queue_pending", b"queue_recover",
-    b"queue_leave", b"SUBSCRIBE", b'"claim"', b"first result", b'"kind":"failed"', b'"kind":"dead"',
+    b"queue_2_policy_put", b"queue_2_join", b"queue_2_beat", b"queue_2_survey", b"queue_2_pending", b"queue_2_recover",
+    b"queue_2_leave", b"SUBSCRIBE", b'"claim"', b"first result", b'"kind":"failed"', b'"kind":"dead"',
 ], ids=bytes.decode)
 def test_a_lost_reply_runs_and_counts_nothing_twice(site, relay, call):
     site.configure(handler(concurrency_limit=1, max_attempts=2, backoff=0), url=relay.url)
@@ -233,7 +233,7 @@ def test_a_lost_reply_to_a_release_counts_one_death(site, relay):
     site.work("--workers", 1)
     id = site.push({"gate": "go"})
     worker = parent_of(site.wait_runs(1)[0].pid)
-    relay.lose_reply_to(b"queue_release")
+    relay.lose_reply_to(b"queue_2_release")
     send([worker], SIGKILL)
     site.wait_runs(2)
     site.open_gate("go")
@@ -245,6 +245,6 @@ def test_a_command_whose_reply_was_lost_still_succeeds(site, relay, command, sta
     id = site.push({"exit": 65})
     if state == "dead":
         site.drain()
-    relay.lose_reply_to(f"queue_{command}".encode())
+    relay.lose_reply_to(f"queue_2_{command}".encode())
     site.run(command, id)
     assert relay.lost == 1 and site.job(id)["state"] == after

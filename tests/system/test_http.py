@@ -104,5 +104,5 @@ def test_scrapes_share_their_readings(site, redis):
             served.metrics()
         redis.call("ECHO", "done")
         commands = iter(lambda: monitor.next_command()["command"], "ECHO done")
-        readings = sum(command.startswith("FCALL queue_status ") for command in commands)
+        readings = sum(command.startswith("FCALL queue_2_status ") for command in commands)
     assert 1 <= readings <= 1 + (time.monotonic() - began) / 0.25

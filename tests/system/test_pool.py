@@ -96,8 +96,8 @@ def test_idle_workers_do_not_poll(site):
     polls, watched_from = 0, time.monotonic()
     with store_calls(site) as calls:
         for name in calls:
-            polls += name != "queue_beat"
-            if name == "queue_beat" and time.monotonic() - watched_from > 2.2:
+            polls += name != "beat"
+            if name == "beat" and time.monotonic() - watched_from > 2.2:
                 break
     assert polls <= (time.monotonic() - before_last_hint) // 5
 

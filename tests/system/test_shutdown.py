@@ -120,7 +120,7 @@ def test_once_waits_for_a_job_behind_another_supervisors(site, limit):
     once = site.start("work", "--once", "--queue", "default", "--min-workers", 0)
     with store_calls(site) as calls:
         # It asks a second time only if the first answer did not end it.
-        assert "queue_pending" in calls and "queue_pending" in calls
+        assert "pending" in calls and "pending" in calls
     site.open_gate("go")
     assert once.wait() == 0 and site.job(id)["state"] == "succeeded"
 

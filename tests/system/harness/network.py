@@ -11,8 +11,9 @@ from .redis_server import RedisServer
 Side = Literal["supervisor", "worker"]
 # A connection is known by its calls. One that has made none of these, such as a command's, is always served.
 MARKS: dict[Side, tuple[bytes, ...]] = {
-    "supervisor": (b"queue_join", b"queue_beat", b"queue_survey", b"queue_release", b"queue_leave", b"SUBSCRIBE"),
-    "worker": (b"queue_exchange", b"queue_recover"),
+    "supervisor": (b"queue_2_join", b"queue_2_beat", b"queue_2_survey", b"queue_2_release", b"queue_2_leave",
+                   b"SUBSCRIBE"),
+    "worker": (b"queue_2_exchange", b"queue_2_recover"),
 }
 
 

@@ -138,7 +138,7 @@ TEST_CASE_METHOD(JobsBoundary, "The store defers a job under the name that `why`
     CHECK(deferrals.begin()->first == name_of(reason));
     CHECK(std::ranges::count(deferral_reasons, reason) == 1);
 
-    const Strings counted = rig.call("census", {"default"});
+    const Strings counted = rig.call("backlog", {"default"});
     CHECK(strictly<WaitingCount>(counted.at(0)).parts == 1);
     CHECK(strictly<WaitFacts>(counted.at(1)).obstacle);
     CHECK(count_waiting_jobs(client, fleet_status(client).queues).at(0).why.reason == reason);

@@ -135,9 +135,9 @@ class History {
   void set_clock_back() {
     const Ms step = one_of({1, 700, 3'600'000});
     note(fmt::format("Redis's clock is set back by {} ms", step));
-    rig_.call("chores");
+    rig_.call("maintain");
     rig_.step_clock(-step);
-    rig_.call("chores");
+    rig_.call("maintain");
   }
 
   void push() {

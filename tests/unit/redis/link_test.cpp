@@ -19,10 +19,14 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-const FunctionLibrary library{.format = 1, .revision = 1, .digest = "test", .source = R"lua(#!lua name=queue
+const FunctionLibrary library{.format = 1,
+                              .revision = 1,
+                              .digest = "test",
+                              .source = R"lua(#!lua name=queue
 redis.register_function({ function_name = 'queue_version', callback = function() return { '1', 'test' } end,
   flags = { 'no-writes' } })
-redis.register_function('queue_push', function(keys) return tostring(redis.call('INCR', keys[1] .. ':pushes')) end))lua"};
+redis.register_function('queue_push', function(keys) return tostring(redis.call('INCR', keys[1] .. ':pushes')) end))lua",
+                              .prefix = "queue_"};
 
 // A redis-server on a socket of its own, and the loop that talks to it.
 class LinkedServer {
@@ -67,7 +71,7 @@ class LinkedServer {
 
   StoreReply push(Link& link) {
     std::optional<StoreReply> reply;
-    link.call("queue_push", {"handler", ""}, [&](StoreReply got) { reply = std::move(got); });
+    link.call("push", {"handler", ""}, [&](StoreReply got) { reply = std::move(got); });
     run_until([&] { return reply.has_value(); });
     return reply.value_or(StoreReply{});
   }
@@ -153,7 +157,7 @@ TEST_CASE("Calls made after the functions were flushed run once each, and answer
   std::vector<int> order;
   std::set<Words> ids;
   for (int index = 0; index < 3; ++index) {
-    link.call("queue_push", {"handler", ""}, [&, index](const StoreReply& reply) {
+    link.call("push", {"handler", ""}, [&, index](const StoreReply& reply) {
       order.push_back(index);
       ids.insert(reply.parts);
     });
@@ -170,7 +174,7 @@ TEST_CASE("A link that has lost a call with its connection still restores flushe
   // The pause keeps the call unanswered until its connection is cut.
   server.command({"CLIENT", "PAUSE", "30000", "WRITE"});
   std::optional<StoreReply> lost;
-  link.call("queue_push", {"handler", ""}, [&](StoreReply reply) { lost = std::move(reply); });
+  link.call("push", {"handler", ""}, [&](StoreReply reply) { lost = std::move(reply); });
   server.command({"CLIENT", "KILL", "TYPE", "normal"});
   server.command({"CLIENT", "UNPAUSE"});
   server.run_until([&] { return lost.has_value(); });
@@ -195,9 +199,9 @@ TEST_CASE("A function that no library has is an error, not a loop", "[link]") {
 TEST_CASE("A reply's action may throw, or destroy the link", "[link]") {
   LinkedServer server;
   auto link = std::make_unique<Link>(server.loop(), server.config(), library);
-  link->call("queue_push", {"handler", ""}, [](const StoreReply&) { throw StateError("thrown"); });
-  link->call("queue_push", {"handler", ""}, [&](const StoreReply&) { link.reset(); });
-  link->call("queue_push", {"handler", ""}, [](const StoreReply&) { FAIL("called after its link was destroyed"); });
+  link->call("push", {"handler", ""}, [](const StoreReply&) { throw StateError("thrown"); });
+  link->call("push", {"handler", ""}, [&](const StoreReply&) { link.reset(); });
+  link->call("push", {"handler", ""}, [](const StoreReply&) { FAIL("called after its link was destroyed"); });
   CHECK_THROWS_AS(server.run_until([] { return false; }), StateError);
   server.run_until([&] { return !link; });
   CHECK(server.command({"PING"}).parts == Words{"PONG"});
@@ -210,7 +214,7 @@ TEST_CASE("Silence ends a call even while more calls are written, and the link r
   server.signal(SIGSTOP);
   Timer chatter(server.loop());
   const Action call_again = [&] {
-    link.call("queue_push", {"handler", ""}, {});
+    link.call("push", {"handler", ""}, {});
     chatter.after(10ms, call_again);
   };
   call_again();
@@ -233,7 +237,7 @@ TEST_CASE("A write that too few replicas confirm is not acknowledged", "[link]")
   config.wait_replicas = 1;
   Link link(server.loop(), config, library, {.timeout = 1s});
   std::optional<StoreReply> reply;
-  link.call_replicated("queue_push", {"handler", ""}, [&](StoreReply got) { reply = std::move(got); });
+  link.call_replicated("push", {"handler", ""}, [&](StoreReply got) { reply = std::move(got); });
   server.run_until([&] { return reply.has_value(); });
   CHECK_THAT(message_of(*reply), Catch::Contains("only 0 of the 1 replicas"));
   CHECK(reply->parts.empty());

@@ -127,7 +127,7 @@ void Rig::reset() {
 }
 
 Resp Rig::try_call(const std::string& function, const Strings& arguments) {
-  Strings words{"FCALL", "queue_" + function, "1", "{queue}"};
+  Strings words{"FCALL", store_library().prefix + function, "1", "{queue}"};
   words.insert(words.end(), arguments.begin(), arguments.end());
   const auto reply = saboteur_ && !function.starts_with("test_") ? try_sabotaged(words) : std::nullopt;
   return reply ? *reply : server_.ask(words);
@@ -219,7 +219,7 @@ void Rig::settle() {
   for (int round = 0; !due_.empty() && *due_.begin() <= now_; ++round) {
     expect(round < max_rounds, "maintenance never ends");
     due_.erase(due_.begin(), due_.upper_bound(now_));
-    call("chores");
+    call("maintain");
     hear_hints();
   }
 }

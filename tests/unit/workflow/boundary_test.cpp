@@ -32,9 +32,9 @@ struct RunsBoundary : Boundary {
     Advancer advancer(
         [this](std::string_view function, const Parts& arguments) {
           Parts reply = client.call(function, arguments);
-          for (std::size_t at = 1; function == "queue_run_take" && at < reply.size(); at += 3)
+          for (std::size_t at = 1; function == "run_take" && at < reply.size(); at += 3)
             taken.push_back(strictly<TakenRun>(reply[at]));
-          if (function == "queue_run_steps") strictly<std::vector<StepConfig>>(reply.at(0));
+          if (function == "run_steps") strictly<std::vector<StepConfig>>(reply.at(0));
           return reply;
         },
         [this](const MadeMove& move) { last_move = move; });
@@ -59,7 +59,7 @@ TEST_CASE_METHOD(RunsBoundary, "A run that uses every key fits the structs at ea
   CHECK(start_run(client, start) == id);
   advance();
   const Taken asking = claim().at(0);
-  client.call_once("queue_run_signal", {id, "go", "{}"});
+  client.call_once("run_signal", {id, "go", "{}"});
   RunDetails run = inspect(id);
   CHECK(std::tie(run.queue, run.group, run.priority, run.signal) == std::tuple("runs", "g", 3, "go"));
   CHECK(std::tie(run.events, run.definition.version) == std::tuple(Strings{"go"}, "v2"));
@@ -86,14 +86,14 @@ TEST_CASE_METHOD(RunsBoundary, "A run that uses every key fits the structs at ea
   CHECK(list_runs(client, {.status = "waiting"}, 9).at(0).id == child);
   CHECK(list_runs(client, {.workflow = "w", .after = child}, 9).at(0).id == id);
 
-  client.call_once("queue_run_signal", {child, "go", "{}"});
+  client.call_once("run_signal", {child, "go", "{}"});
   advance();
   run = inspect(id);
   CHECK(std::tie(run.status, run.guardrail, run.ended_at_ms) == std::tuple("failed", "max_transitions", rig.now()));
   CHECK(strictly<RunTotals>(rig.call("run_totals").at(0)).trips.at("max_transitions") == 1);
   for (const GuardrailUse& use : run.budget()) CHECK(use.limit);
 
-  while (client.call_once("queue_run_retry", {id, "0"}).at(1) != "resumed") rig.call("run_walk", {id});
+  while (client.call_once("run_retry", {id, "0"}).at(1) != "resumed") rig.call("run_walk", {id});
   taken.clear();
   advance();
   CHECK_FALSE(taken.empty());

@@ -120,7 +120,7 @@ class RunHistory {
 
   Advancer::Call plain_call() {
     return [this](std::string_view function, const Parts& arguments) {
-      return rig_.call(std::string(function.substr(sizeof "queue")), arguments);
+      return rig_.call(std::string(function), arguments);
     };
   }
 
