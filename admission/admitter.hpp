@@ -27,6 +27,16 @@ struct Candidate {
   bool alone = false;
   bool urgent = false;  ///< the job outranks the job that room is kept for
   Bytes freed;          ///< the memory of idle processes that would be ended for the job
+  std::optional<OwnSize> size;
+  Bytes buffers;  ///< what its worker will hold for the job, such as its payload
+};
+
+/// What a claim tells the store, so that it gives a job with a size of its own only where that is admitted. Each is
+/// nothing if it has no bound.
+struct SizeBounds {
+  /// The largest size that can start now. A size that was only seen can also start whenever no job runs on the host.
+  std::optional<Bytes> free;
+  std::optional<Bytes> most;  ///< the largest declared size that could ever start
 };
 
 class Admitter {
@@ -34,6 +44,10 @@ class Admitter {
   Admitter(const HostState& host_state, Instant now);
 
   [[nodiscard]] Admission admit(const Candidate& candidate) const;
+
+  /// `urgent`: for the job that room is kept for, and jobs that outrank it. Whether anything but its size keeps a
+  /// handler's job out is told by `admit` with a size of zero.
+  [[nodiscard]] SizeBounds size_bounds(bool urgent) const;
 
   /// The peak that a job of the handler (warm: its process) is expected to reach.
   [[nodiscard]] Bytes expected(std::size_t handler) const;
@@ -55,10 +69,11 @@ class Admitter {
     Instant steady_since = Instant::max();
   };
 
+  [[nodiscard]] Bytes expected(std::size_t handler, const std::optional<OwnSize>& size) const;
   [[nodiscard]] Bytes commitment(const TrackedProcess& tracked) const;
-  [[nodiscard]] bool is_crowded_out(const HandlerState& handler_state, const std::optional<Bytes>& capacity) const;
+  [[nodiscard]] bool is_crowded_out(Bytes declared, const std::optional<Bytes>& capacity) const;
   [[nodiscard]] bool must_run_alone(std::size_t handler) const;
-  [[nodiscard]] bool leaves_room_for(const MemoryReservation& reservation, const Candidate& candidate) const;
+  [[nodiscard]] std::optional<Bytes> left_beside(const MemoryReservation& reservation, const TrackedProcess* but) const;
 
   const HostState& host_state_;
   Instant now_;

@@ -17,6 +17,15 @@ namespace queue {
 /// Why the supervisor killed a handler's process.
 enum class KillReason : std::uint8_t { none, shed, evicted, over_limit, exhausted };
 
+/// What one job needs, where that is known of the job itself.
+struct OwnSize {
+  Bytes bytes;
+  /// An earlier start reached this, so the job needs at least so much. Otherwise its push declared it, and it stands in
+  /// place of the handler's `memory` and profile.
+  bool is_seen = false;
+  bool operator==(const OwnSize&) const = default;
+};
+
 /// One handler process.
 struct TrackedProcess {
   int worker = 0;  ///< 0: this entry of the table is free
@@ -31,8 +40,10 @@ struct TrackedProcess {
   /// while it boots, and until its worker has had a moment to claim.
   int boot_slots = 0;
   int jobs = 0;
-  Instant started;  ///< of the boot or of the latest job
-  Instant grew;     ///< when the process last reached a clearly higher peak
+  std::optional<OwnSize> size;  ///< of its job
+  Bytes buffers;                ///< what its worker holds for its jobs, such as a payload
+  Instant started;              ///< of the boot or of the latest job
+  Instant grew;                 ///< when the process last reached a clearly higher peak
   Bytes grew_to;
   Instant seen_busy;
   Bytes used;
@@ -69,6 +80,7 @@ struct MemoryReservation {
   int priority = 0;
   bool alone = false;
   Instant since;
+  std::optional<OwnSize> size;
 };
 
 struct HostState {
@@ -117,6 +129,11 @@ struct HostState {
   [[nodiscard]] TrackedProcess* track(int worker, std::size_t handler, Instant now);
   void untrack(TrackedProcess& tracked);
 };
+
+/// The tighter of two bounds, either of which may be missing.
+[[nodiscard]] inline std::optional<Bytes> least_of(std::optional<Bytes> one, std::optional<Bytes> other) {
+  return one && other ? std::min(one, other) : std::max(one, other);
+}
 
 /// Records a measurement of the process's whole tree.
 void note_use(TrackedProcess& tracked, Bytes held, Bytes mapped, Instant now);

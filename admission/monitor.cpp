@@ -39,10 +39,6 @@ Bytes fall_to_come(const std::optional<Bytes>& before, const std::optional<Bytes
   return (*before - *now) / std::max(since, ahead).count() * ahead.count();
 }
 
-std::optional<Bytes> least_of(std::optional<Bytes> one, std::optional<Bytes> other) {
-  return one && other ? std::min(one, other) : std::max(one, other);
-}
-
 /// Records why each process is killed, and returns their pids with those of their descendants.
 std::vector<int> record_kills(HostState& host_state, Counters& counters, const std::vector<Kill>& kills,
                               const std::vector<MeasuredProcess>& measured) {

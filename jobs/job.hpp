@@ -38,6 +38,8 @@ struct Job {
   int put_offs = 0;
   Duration put_off_for{};  ///< from its first put-off until its claim
   Solo solo = Solo::no;
+  std::optional<Bytes> memory;   ///< its own size, by which it is admitted
+  bool memory_is_seen = false;   ///< `memory` is what an earlier start reached, and not what the push declared
   bool payload_follows = false;  ///< it is large, and is the next part of the reply
   std::string run;               ///< of a workflow, with its step; else empty
   std::string step;
@@ -55,6 +57,7 @@ struct Outcome {
   std::optional<Duration> delay;
   std::optional<std::int64_t> tokens;
   std::optional<std::int64_t> result_bytes;  ///< what a success adds to its workflow run
+  std::optional<Bytes> reached;              ///< the job was ended for memory, and its next start needs this much
   bool pause = false;
   bool solo = false;  ///< the job's next attempt must have a process to itself
   /// The end of the job's error, which stays out of the log because it may quote a payload or a result.

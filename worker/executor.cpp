@@ -118,11 +118,19 @@ TrackedProcess* Executor::admit(const Job& job, const Handler& handler, WarmRunn
   const bool alone = job.solo == Solo::host;
   if (tracked != nullptr ? tracked->kill_reason != KillReason::none : !host_state->may_launch(handler.index, now))
     return nullptr;
-  if (Admitter(*host_state, now).admit({handler.index, tracked, alone, true}) != Admission::fits) return nullptr;
+  const Candidate candidate{
+      .handler = handler.index,
+      .process = tracked,
+      .alone = alone,
+      .urgent = true,
+      .size = job.memory ? std::optional(OwnSize{*job.memory, job.memory_is_seen}) : std::nullopt};
+  if (Admitter(*host_state, now).admit(candidate) != Admission::fits) return nullptr;
   if (tracked == nullptr) tracked = host_state->track(context_.worker, handler.index, now);
   if (tracked == nullptr) return nullptr;
   tracked->jobs = 1;
   tracked->alone = alone;
+  tracked->size = candidate.size;
+  tracked->buffers = candidate.buffers;
   return tracked;
 }
 
