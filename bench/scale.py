@@ -32,7 +32,7 @@ def policy_fields(limits: dict[str, int]) -> list[str]:
     fields |= {"d" + name: definition for name, definition in HANDLERS.items()} | {"mprovider": ["call"]}
     fields["header"] = {
         "fields": len(fields) + 1, "prefix_lengths": [len("tenant:")], "keep_ms": 0, "keep_bytes": 0, "grouping": "",
-        "limits": str(limits), "queues": [], "groups": ["provider"], "handlers": [], "handler_terms": [],
+        "limits": str(limits), "queues": [], "groups": ["provider"], "handlers": [], "handler_settings": [],
     }
     return [part for field, value in fields.items() for part in (field, json.dumps(value))]
 
@@ -44,6 +44,7 @@ class Store:
         self.client = client
         self.schedstat = Path(f"/proc/{pid}/schedstat")
         self.number = self.confirmed = 0
+        self.policy = ""
         self.longest: dict[str, tuple[float, float]] = {}
 
     def cpu_ms(self) -> float:
@@ -72,7 +73,7 @@ class Store:
             pass
 
     def reload(self, limits: dict[str, int]) -> None:
-        digest = json.dumps(limits)
+        digest = self.policy = json.dumps(limits)
         self.timed("reload", "policy_put", digest, *policy_fields(limits))
         member = {"digest": digest, "without": [], "lease": 3_600_000, "beat": 1_200_000, "identity": ""}
         self.timed("reload", "join", "s", json.dumps(member))
@@ -94,9 +95,8 @@ class Store:
             ids = self.command("push", "push_batch", *arguments)[0]
         return str(ids[-28:])
 
-    @staticmethod
-    def claimant(take: int) -> dict[str, object]:
-        return {"offers": {name: offer | {"slots": take, "take": take} for name, offer in HANDLERS.items()}}
+    def claimant(self, take: int) -> dict[str, object]:
+        return {"policy": self.policy, "usual": {"slots": take, "take": take}}
 
     def start_all(self) -> None:
         """Claims until only blocked jobs are left."""

@@ -30,8 +30,9 @@ struct HandlerDefinition {
   std::optional<std::string> group;
   std::int64_t cost = 0;
   std::int64_t tokens = 0;
+  bool warm = false;
 };
-BOOST_DESCRIBE_STRUCT(HandlerDefinition, (), (group, cost, tokens))
+BOOST_DESCRIBE_STRUCT(HandlerDefinition, (), (group, cost, tokens, warm))
 
 /// The concurrency_limit that a handler puts on its group's account, or else on its own.
 struct HandlerLimit {
@@ -51,11 +52,11 @@ struct PolicyHeader {
   std::vector<std::string> queues;
   std::vector<std::string> groups;
   std::vector<std::string> handlers;
-  std::vector<std::string> handler_terms;  ///< for each of `handlers`; differs where supervisors disagree about it
+  std::vector<std::string> handler_settings;  ///< for each of `handlers`; differs where supervisors disagree about it
 };
 BOOST_DESCRIBE_STRUCT(PolicyHeader, (),
                       (fields, prefix_lengths, keep_ms, keep_bytes, limits, grouping, queues, groups, handlers,
-                       handler_terms))
+                       handler_settings))
 
 std::string limits_field(const std::string& table, const Limits& limits) {
   const auto pair_of = [](const std::optional<Rate>& rate) {
@@ -69,7 +70,8 @@ void add_handlers(PolicyFields& fields, const Config& config) {
   std::map<std::string, std::vector<HandlerLimit>> limits_by_account;
   std::map<std::string, std::vector<std::string>> members;
   for (const auto& [name, handler] : config.handlers) {
-    fields["d" + name] = encode_json(HandlerDefinition{handler.concurrency_group, handler.cost_units, handler.tokens});
+    fields["d" + name] = encode_json(HandlerDefinition{handler.concurrency_group, handler.cost_units, handler.tokens,
+                                                       handler.mode == HandlerMode::warm});
     if (handler.concurrency_group) members[*handler.concurrency_group].push_back(name);
     if (!handler.concurrency_limit) continue;
     const std::string account = handler.concurrency_group ? "g" + *handler.concurrency_group : "h" + name;
@@ -110,14 +112,16 @@ Policy policy_with(const Config& config, PolicyAdditions additions) {
   add_handlers(fields, config);
   for (const auto& [name, handler] : config.handlers) {
     header.handlers.push_back(name);
-    header.handler_terms.push_back(fields["d" + name] + Json(handler.concurrency_limit).text());
+    header.handler_settings.push_back(fmt::format("{} {} {} {}", Json(handler.concurrency_group).text(),
+                                                  handler.cost_units, handler.tokens,
+                                                  Json(handler.concurrency_limit).text()));
     if (handler.concurrency_group) groups.insert(*handler.concurrency_group);
   }
   // The fields that give each handler's group start with m; budgets/lua/limits.lua lists the prefixes.
   header.grouping = digest_of_fields({fields.lower_bound("m"), fields.lower_bound("n")});
   header.prefix_lengths.assign(prefix_lengths.begin(), prefix_lengths.end());
   header.groups.assign(groups.begin(), groups.end());
-  for (auto* names : {&header.queues, &header.groups, &header.handlers, &header.handler_terms})
+  for (auto* names : {&header.queues, &header.groups, &header.handlers, &header.handler_settings})
     names->resize(std::min(names->size(), max_listed));
 
   fields.merge(additions.fields);

@@ -9,23 +9,10 @@
 
 #include <boost/describe.hpp>
 
-#include "core/by_name.hpp"
 #include "jobs/job.hpp"
+#include "jobs/offers.hpp"
 
 namespace queue {
-
-/// One handler that the worker can run: what its jobs are charged, and how many the worker wants.
-struct Offer {
-  std::optional<std::string> group;
-  std::int64_t cost = 1;
-  std::int64_t tokens = 0;
-  int slots = 0;   ///< how many jobs can start now; 0 if the host lacks the memory
-  int take = 0;    ///< how many to take, counting those that would start within moments
-  int urgent = 0;  ///< how many can start now if their priority is above that of the job that the host keeps room for
-  /// Given if the worker has no ready process of this warm handler: the slots of those that boot on its host.
-  std::optional<int> booting;
-};
-BOOST_DESCRIBE_STRUCT(Offer, (), (group, cost, tokens, slots, take, urgent, booting))
 
 /// The job whose turn has come, and that a host must make room for.
 struct ReservedJob {
@@ -39,12 +26,10 @@ BOOST_DESCRIBE_STRUCT(ReservedJob, (), (handler, priority, alone))
 /// if that job is `urgent`, which is to have a higher priority or an earlier queue.
 BOOST_DEFINE_FIXED_ENUM_CLASS(Yields, std::uint8_t, always, urgent)
 
-struct ClaimRequest {
-  ByName<Offer> offers;
-  std::optional<std::vector<std::string>> queues;  ///< else all, in turn
-  bool strict = false;                             ///< `queues` is an order of precedence
-  std::optional<std::string> only;                 ///< the worker keeps to this handler, for its `throughput`
-  std::optional<Yields> yields;                    ///< with `only`
+struct ClaimRequest : Claimant {
+  bool strict = false;              ///< `queues` is an order of precedence
+  std::optional<std::string> only;  ///< the worker keeps to this handler, for its `throughput`
+  std::optional<Yields> yields;     ///< with `only`
   bool partial = false;  ///< some handler is left out, or is offered no room, for want of a slot in this worker
   std::optional<ReservedJob> reserved;
   bool host_idle = false;   ///< no job runs on the worker's host
@@ -52,8 +37,8 @@ struct ClaimRequest {
   std::int64_t offset = 0;  ///< the last answer's `again`
   std::optional<std::vector<std::string>> states;  ///< the shared states of runs that the worker already has
 };
-BOOST_DESCRIBE_STRUCT(ClaimRequest, (),
-                      (offers, queues, strict, only, yields, partial, reserved, host_idle, peek, offset, states))
+BOOST_DESCRIBE_STRUCT(ClaimRequest, (Claimant),
+                      (strict, only, yields, partial, reserved, host_idle, peek, offset, states))
 
 /// The next `count` entries of the reply, which are of one lane; see Batch.
 struct ClaimedBatch {

@@ -4,28 +4,13 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include <boost/describe.hpp>
 
 #include "core/by_name.hpp"
+#include "jobs/offers.hpp"
 
 namespace queue {
-
-/// What the jobs of one handler would be charged.
-struct SurveyOffer {
-  std::optional<std::string> group;
-  std::int64_t cost = 1;
-  std::int64_t tokens = 0;
-};
-BOOST_DESCRIBE_STRUCT(SurveyOffer, (), (group, cost, tokens))
-
-/// The handlers and queues to ask about.
-struct Claimant {
-  ByName<SurveyOffer> offers;
-  std::optional<std::vector<std::string>> queues;  ///< absent: all
-};
-BOOST_DESCRIBE_STRUCT(Claimant, (), (offers, queues))
 
 /// `survey`: what could the claimant start now?
 struct SurveyRequest : Claimant {

@@ -34,7 +34,7 @@ struct Obstacle {
   static constexpr std::array json_rules{JsonRule{"opens_in", "opens_in_ms"},
                                          JsonRule{.member = "by", .may_be_absent = true},
                                          JsonRule{.member = "used", .may_be_absent = true},
-                                         JsonRule{.member = "max", .key = "most", .may_be_absent = true},
+                                         JsonRule{.member = "max", .may_be_absent = true},
                                          JsonRule{.member = "needs", .may_be_absent = true},
                                          JsonRule{.member = "reserved", .may_be_absent = true},
                                          JsonRule{.member = "window", .key = "window_ms", .may_be_absent = true}};

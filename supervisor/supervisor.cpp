@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
 #include <csignal>
 
@@ -54,7 +53,7 @@ class Supervisor final : SupervisorMachine::Actions {
     const Instant now = Clock::now();
     if (options_.max_time) shared_memory_.lock()->stop_at = now + *options_.max_time;
     if (options_.once) host_.limit_trials();
-    machine_.start(policy_of(*config_), now);
+    machine_.start(next_policy(), now);
     run_machine(loop_, machine_, [this] { machine_.on_time(Clock::now()); });
     if (const auto& fault = machine_.fault()) throw StoreError(*fault);
     log::info("stopped");
@@ -72,6 +71,12 @@ class Supervisor final : SupervisorMachine::Actions {
     if (config.handlers.empty()) log::warn("the config has no handlers, so this pool can run nothing");
   }
 
+  [[nodiscard]] Policy next_policy() {
+    Policy policy = policy_of(*next_config_);
+    next_digest_ = policy.digest;
+    return policy;
+  }
+
   void reload() {
     if (machine_.is_shutting_down()) return;
     service_.reloading();
@@ -86,7 +91,7 @@ class Supervisor final : SupervisorMachine::Actions {
       for (const auto& change : changes) log::info("config changed", {{"setting", change}});
       log_warnings(config);
       next_config_ = std::make_shared<const Config>(std::move(config));
-      machine_.on_reloaded(policy_of(*next_config_), Clock::now());
+      machine_.on_reloaded(next_policy(), Clock::now());
     } catch (const InputError& error) {
       for (const auto line : split(error.what(), '\n')) log::error("config not reloaded", {{"error", line}});
       service_.ready();
@@ -100,8 +105,9 @@ class Supervisor final : SupervisorMachine::Actions {
 
   [[nodiscard]] SupervisorMachine::AppliedConfig apply_config(const std::string& profiles) override {
     config_ = next_config_;
+    digest_ = next_digest_;
     host_.configure(config_, JsonView::parse(profiles));
-    const Setup setup{id_, config_, host_.places(), options_.queues, options_.log_level, options_.log_format};
+    const Setup setup{id_, config_, digest_, host_.places(), options_.queues, options_.log_level, options_.log_format};
     return {setup_text(setup), config_->pool.idle_grace, config_->pool.shutdown_grace};
   }
 
@@ -123,11 +129,12 @@ class Supervisor final : SupervisorMachine::Actions {
 
   /// With the one handler if `only` names it, else with all that the pool offers.
   [[nodiscard]] Claimant claimant(const std::optional<std::string>& only = std::nullopt) const {
-    const auto without = host_.not_offered();
-    Claimant claimant;
-    for (const auto& [name, handler] : config_->handlers) {
-      if (only ? name == *only : !std::ranges::binary_search(without, name))
-        claimant.offers[name] = {handler.concurrency_group, handler.cost_units, handler.tokens};
+    Claimant claimant{.policy = digest_};
+    if (only) {
+      claimant.offers[*only] = {};
+    } else {
+      claimant.usual.emplace();
+      claimant.without = host_.not_offered();
     }
     if (!queue_names_.empty()) claimant.queues = queue_names_;
     return claimant;
@@ -164,6 +171,8 @@ class Supervisor final : SupervisorMachine::Actions {
   const WorkOptions& options_;
   std::shared_ptr<const Config> next_config_;  ///< the latest that has been read
   std::shared_ptr<const Config> config_;       ///< the one in force
+  std::string next_digest_;                    ///< of the policy of `next_config_`
+  std::string digest_;                         ///< of the policy of `config_`
   std::string id_ = random_name(16);
   std::vector<std::string> queue_names_ = names_of(options_.queues);
 

@@ -8,6 +8,7 @@ namespace {
 /// Without a `throughput`, a claim takes about this much work.
 constexpr Duration automatic_streak = 8ms;
 constexpr std::int64_t largest_claim = 512;
+constexpr std::size_t recent_handlers = 8;
 
 }  // namespace
 
@@ -51,5 +52,13 @@ void Streak::took(const std::string& handler, int count, std::optional<int> thro
   handler_ = handler;
   taken_ += count;
 }
+
+void RecentHandlers::took(std::size_t handler) {
+  std::erase(indexes_, handler);
+  if (indexes_.size() == recent_handlers) indexes_.erase(indexes_.begin());
+  indexes_.push_back(handler);
+}
+
+bool RecentHandlers::contains(std::size_t handler) const { return std::ranges::count(indexes_, handler) > 0; }
 
 }  // namespace queue

@@ -36,6 +36,13 @@ Claimer::Claimer(EventLoop& loop, Executor& executor, const SharedMemory& shared
   executor.on_reopened([this] { next_look_.after(0s, look_again_); });
 }
 
+void Claimer::configure() {
+  roster_.configure(executor_.handlers());
+  empty_search_.forget();
+  // What the claim under way finds says nothing about the new config.
+  asked_.left_some_to_others = true;
+}
+
 const Handler* Claimer::handler_named(std::string_view name) const {
   const auto found = executor_.handlers().find(name);
   return found != executor_.handlers().end() ? found->second.get() : nullptr;
@@ -76,8 +83,8 @@ bool Claimer::fits_beside_own_boots(const Handler& handler, const HostState& hos
                                     const Admitter& admitter) const {
   if (!host_state.worker_memory || !executor_.is_booting()) return true;
   Bytes needed = admitter.expected(handler.index);
-  for (const auto& [name, other] : executor_.handlers()) {
-    if (executor_.is_booting(*other)) needed += admitter.expected(other->index);
+  for (const TrackedProcess& tracked : host_state.processes()) {
+    if (tracked.worker == executor_.worker() && tracked.booting) needed += admitter.expected(tracked.handler);
   }
   return needed <= *host_state.worker_memory;
 }
@@ -111,12 +118,12 @@ Offer Claimer::offer(const Handler& handler, const HostState& host_state, const 
   const int free_slots = executor_.free_slots(handler);
   const WarmRunner* process = executor_.ready_process(handler);
   const HandlerState& handler_state = host_state.handlers.at(handler.index);
-  // What the process will not take, or a trial not need, would only be given back.
-  const std::int64_t max_take = process != nullptr                  ? process->jobs_left()
-                                : handler_state.health.is_failing() ? 1
-                                                                    : INT_MAX;
+  // What the process will not take, or a boot or a trial not need, would only be given back.
+  const bool needs_one = config.mode == HandlerMode::warm || handler_state.health.is_failing();
+  const std::int64_t max_take = process != nullptr ? process->jobs_left() : needs_one ? 1 : INT_MAX;
+  const bool takes_ahead = process != nullptr || (config.mode == HandlerMode::exec && recent_.contains(handler.index));
   const int wish = decide_take({free_slots, config.concurrency, streak_.left(config.name, throughput_of(handler)),
-                                handler_state.profile.duration()});
+                                takes_ahead ? handler_state.profile.duration() : std::nullopt});
   const int take = static_cast<int>(std::max<std::int64_t>(1, std::min<std::int64_t>(wish, max_take)));
   const int slots = std::min(take, free_slots);
   Candidate candidate{.handler = handler.index, .process = process != nullptr ? &process->tracked() : nullptr};
@@ -129,15 +136,10 @@ Offer Claimer::offer(const Handler& handler, const HostState& host_state, const 
   asked_.is_cramped = asked_.is_cramped || is_cramped;
   asked_.could_start_any = asked_.could_start_any || fits;
 
-  return {.group = config.concurrency_group,
-          .cost = config.cost_units,
-          .tokens = config.tokens,
-          .slots = fits ? slots : 0,
+  return {.slots = fits ? slots : 0,
           .take = fits ? take : 0,
           .urgent = fits_if_urgent ? std::max(slots, 1) : 0,
-          .booting = config.mode == HandlerMode::warm && process == nullptr
-                         ? std::optional(admitter.boot_slots(handler.index))
-                         : std::nullopt};
+          .booting = process == nullptr ? std::optional(admitter.boot_slots(handler.index)) : std::nullopt};
 }
 
 void Claimer::add_offers(ClaimRequest& claim) {
@@ -146,13 +148,14 @@ void Claimer::add_offers(ClaimRequest& claim) {
   const Admitter admitter(*host_state, now);
   const auto& reserved = host_state->reservation;
   asked_.makes_room = must_make_room(*host_state, executor_.worker(), now);
-  for (const auto& [name, handler] : executor_.handlers()) {
+  const auto decide = [&](const Handler& handler) -> std::optional<Offer> {
     // The reserved job's handler is offered even without a slot, so that the store can say whether the job still waits.
-    const bool is_reserved = reserved && reserved->handler == handler->index;
-    if (!(is_reserved || has_slot_for(*handler)) || !may_offer(*handler, *host_state, admitter)) continue;
-    claim.offers.emplace_hint(claim.offers.end(), name, offer(*handler, *host_state, admitter));
-    if (is_reserved) claim.reserved = {name, reserved->priority, reserved->alone};
-  }
+    const bool is_reserved = reserved && reserved->handler == handler.index;
+    if (!(is_reserved || has_slot_for(handler)) || !may_offer(handler, *host_state, admitter)) return std::nullopt;
+    if (is_reserved) claim.reserved = {handler.config.name, reserved->priority, reserved->alone};
+    return offer(handler, *host_state, admitter);
+  };
+  set_offers(claim, roster_.offers(*host_state, decide));
   if (reserved) asked_.reserved_since = reserved->since;
   asked_.last_serial = host_state->last_serial;
   claim.host_idle = admitter.busy() == 0;
@@ -169,8 +172,11 @@ ClaimRequest Claimer::request() {
             .is_ahead = is_ahead,
             .stayed = bound != nullptr && executor_.free_slots(*bound) > 0,
             .left_out = std::move(left_out)};
-  ClaimRequest claim{
-      .partial = !asked_.left_out.empty() || boot_wait_.pending(), .peek = asked_.peeked, .offset = offset_};
+  ClaimRequest claim;
+  claim.policy = setup_.policy;
+  claim.partial = !asked_.left_out.empty() || boot_wait_.pending();
+  claim.peek = asked_.peeked;
+  claim.offset = offset_;
   add_offers(claim);
   if (asked_.makes_room) next_look_.within(between_looks, look_again_);
   if (bound != nullptr) {
@@ -242,6 +248,7 @@ Claimer::Result Claimer::take_answer(const ClaimAnswer& answer, const std::vecto
     again = true;
   } else if (taken != nullptr) {
     queues_.served(jobs.front().batch->queue, count);
+    recent_.took(taken->index);
     streak_.took(taken->config.name, count, throughput_of(*taken));
     again = again || ((more || !asked_.peeked) && has_slots_to_fill(*taken, count));
   } else if (asked_.stayed && !unfinished) {

@@ -4,6 +4,7 @@
 #include "jobs/claim.hpp"
 #include "worker/claim_policy.hpp"
 #include "worker/executor.hpp"
+#include "worker/handler_roster.hpp"
 
 namespace queue {
 
@@ -12,6 +13,9 @@ class Claimer {
   /// `look_again` is called when a claim may bring something that the last one could not, as when a boot ends.
   Claimer(EventLoop& loop, Executor& executor, const SharedMemory& shared_memory, const Setup& setup,
           Action look_again);
+
+  /// Call this each time that the executor has taken a setup.
+  void configure();
 
   /// Whether a claim could bring the worker anything.
   [[nodiscard]] bool can_take_jobs() const;
@@ -48,7 +52,9 @@ class Claimer {
   const Setup& setup_;
   Action look_again_;
   QueueOrder queues_;
+  HandlerRoster roster_;
   Streak streak_;
+  RecentHandlers recent_;
   EmptySearch empty_search_;
   Timer boot_wait_;  ///< while it is pending, the worker keeps its free slots for the process that boots
   Timer next_look_;

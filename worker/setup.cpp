@@ -17,6 +17,7 @@ using RawBytes = std::vector<int>;
 struct SetupMessage {
   std::string supervisor;
   std::string text;
+  std::string policy;
   RawBytes path;
   std::vector<RawBytes> strings;  ///< in the order of `each_laid_over_string`
   std::int64_t lease_us = 0;
@@ -27,8 +28,8 @@ struct SetupMessage {
   int log_format = 0;
 };
 BOOST_DESCRIBE_STRUCT(SetupMessage, (),
-                      (supervisor, text, path, strings, lease_us, shutdown_grace_us, handler_indexes, queues, log_level,
-                       log_format))
+                      (supervisor, text, policy, path, strings, lease_us, shutdown_grace_us, handler_indexes, queues,
+                       log_level, log_format))
 
 void each_laid_over_string(auto& config, auto visit) {
   auto& redis = config.redis;
@@ -47,6 +48,7 @@ std::string setup_text(const Setup& setup) {
   const Config& config = *setup.config;
   SetupMessage message{.supervisor = setup.supervisor,
                        .text = config.text,
+                       .policy = setup.policy,
                        .path = RawBytes(config.path.begin(), config.path.end()),
                        .lease_us = config.redis.lease.count(),
                        .shutdown_grace_us = config.pool.shutdown_grace.count(),
@@ -71,6 +73,7 @@ Setup parse_setup(std::string_view text) {
   for (auto& handler : config.handlers) handler.second.release = release;
   return {.supervisor = message.supervisor,
           .config = std::make_shared<const Config>(std::move(config)),
+          .policy = message.policy,
           .handler_indexes = message.handler_indexes,
           .queues = message.queues,
           .log_level = static_cast<log::Level>(message.log_level),

@@ -19,6 +19,7 @@ struct QueueWeight {
 struct Setup {
   std::string supervisor;
   std::shared_ptr<const Config> config;
+  std::string policy;                   ///< the digest of the config's policy
   ByName<std::size_t> handler_indexes;  ///< each handler's place in the host's shared state
   std::vector<QueueWeight> queues;      ///< empty: all, in turn
   log::Level log_level = log::Level::info;

@@ -66,6 +66,7 @@ class Worker final : WorkerMachine::Actions {
       });
       session_.connect(setup_.config->redis);
     }
+    claimer_->configure();
     machine_.on_setup(setup_.supervisor, number_, setup_.config->redis.lease);
   }
 

@@ -25,6 +25,8 @@ void WorkerMachine::on_setup(const std::string& supervisor, int number, Duration
   // These jobs, and those of a claim that is under way, were charged as the old config has it.
   arrivals_ = Arrivals::give_back;
   give_back();
+  // A claim that named the old policy got nothing, and may yet have answered the reload's wake-up.
+  search_ = Search::due;
 }
 
 void WorkerMachine::on_order(const Order& order) {

@@ -5,7 +5,8 @@
 //             '--------------the supervisor dies--'--> orphaned --the same, or a second has passed--> done
 //
 // Search:  due --a claim is sent--> resting
-//           ^--------------------------'  a wake-up, a job ends or goes back, the claim suggests another, or a recovery
+//           ^--------------------------'  a wake-up, a job ends or goes back, the claim suggests another, a recovery
+//                                       or a reload
 //          A resting worker claims nothing. It reports each claim's result to the supervisor, unless the supervisor
 //          knows it already; after a wake-up it always does. See supervisor/wake_up_machine.hpp.
 //

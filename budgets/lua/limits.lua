@@ -2,7 +2,7 @@
 -- budgets/policy.cpp writes these fields of a policy:
 --   q<queue>, g<group>, w<prefix>   { by, limit, budget, rate = [n, ms], token_rate = [n, ms], max_waiting }
 --   c<account>                      a list of { by, limit, handler }: its handlers' lowest concurrency_limits
---   d<handler>                      the handler's definition: { group, cost, tokens }
+--   d<handler>                      the handler's definition: { group, cost, tokens, warm }
 --   m<group>                        the handlers in that group
 -- `by` is the table of the config that the figures come from.
 
@@ -71,16 +71,6 @@ local UNKNOWN_HANDLER = { { cost = 0, tokens = 0 } }
 function Limits.definitions(handler)
   local definitions = definitions_of(handler)
   return definitions[1] and definitions or UNKNOWN_HANDLER
-end
-
--- False for a definition that a reload has replaced, and that a worker has yet to let go of.
-function Limits.is_in_force(handler, definition)
-  for _, each in ipairs(definitions_of(handler)) do
-    if each.group == definition.group and each.cost == definition.cost and each.tokens == definition.tokens then
-      return true
-    end
-  end
-  return false
 end
 
 -- Every group that a policy in force puts the handler in; more than one while a rolling deploy renames the group.

@@ -10,6 +10,7 @@ local IdlePool = require('jobs/lua/idle_pool')
 local LaneSets = require('jobs/lua/lane_sets')
 local Lanes = require('jobs/lua/lanes')
 local Limits = require('budgets/lua/limits')
+local Offers = require('jobs/lua/offers')
 local Reconsider = require('jobs/lua/reconsider')
 local Running = require('jobs/lua/running')
 local Select = require('jobs/lua/select')
@@ -120,6 +121,7 @@ end
 -- `claim` is as in jobs/lua/take.lua. Returns the answer, and whether it took a job that must have its host to itself.
 function Claim.run(claim)
   local request, answer = claim.request, {}
+  if not Offers.expand(request) then return answer end
   if Reconsider.is_recounting() then return { again = request.offset or 0 } end
   claim.batches, claim.taken, claim.bytes = {}, 0, 0
   local is_idle = not request.only and Running.held(claim.supervisor, claim.worker).count == 0

@@ -1,7 +1,7 @@
 -- Finds the jobs that may start, in order. On the way it parks, sets aside and reserves for those that may not.
 --
 -- A claimant is { offers, queues, offset, reserves, idle, supervisor, only }:
---   offers     by handler that it can run, its definition of the handler
+--   offers     by handler that it can run, its definition of the handler; see jobs/lua/offers.lua
 --   queues     those that it serves, in order; without it, it serves all in turn. It starts at place `offset`
 --   reserves   a job may reserve in an account that its whole lane set shares
 --   idle       a refusal leaves a worker with nothing to do
@@ -152,9 +152,7 @@ function Select.in_queue(queue, claimant, visit)
   claimant.needed = claimant.needed or {}
   local candidates = {}
   for _, set in pairs(LaneSets.in_queue(queue)) do
-    local offer = set and claimant.offers[set.route.handler]
-    -- After a reload a worker may still offer the old definition, whose charges are no longer the right ones.
-    if offer and Limits.is_in_force(set.route.handler, offer) then insert(candidates, candidate_in(set, 0)) end
+    if set and claimant.offers[set.route.handler] then insert(candidates, candidate_in(set, 0)) end
   end
   while candidates[1] do
     local candidate = table.remove(candidates)

@@ -73,8 +73,8 @@ local function supervisors_disagree()
   for _, header in ipairs(headers) do
     if header.limits ~= headers[1].limits then return true end
     for i, handler in ipairs(header.handlers) do
-      definitions[handler] = definitions[handler] or header.handler_terms[i]
-      if definitions[handler] ~= header.handler_terms[i] then return true end
+      definitions[handler] = definitions[handler] or header.handler_settings[i]
+      if definitions[handler] ~= header.handler_settings[i] then return true end
     end
   end
   return false

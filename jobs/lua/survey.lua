@@ -9,6 +9,7 @@ local LaneSets = require('jobs/lua/lane_sets')
 local Lanes = require('jobs/lua/lanes')
 local Maintenance = require('store/lua/maintenance')
 local Membership = require('fleet/lua/membership')
+local Offers = require('jobs/lua/offers')
 local Running = require('jobs/lua/running')
 local Select = require('jobs/lua/select')
 
@@ -28,6 +29,7 @@ Functions.register('survey', 'updates', function(arguments)
   local claimant, claimable, tally = cjson.decode(arguments[1]), {}, {}
   claimant.reserves = true
   Maintenance.run()
+  Offers.expand(claimant)
   Select.anywhere(claimant, function(lane, needs)
     local handler = lane.route.handler
     local count = Estimate.set(LaneSets.of(lane.route), needs.definition, tally)
@@ -52,6 +54,8 @@ end
 Functions.register('pending', 'updates', function(arguments)
   local claimant = cjson.decode(arguments[1])
   Maintenance.run()
+  -- A reload is under way, and the new config may offer more.
+  if not Offers.expand(claimant) then return cjson.encode({ pending = true }) end
   Lanes.settle()
   local pending, after = has_pending_lane(claimant)
   pending = pending or Maintenance.is_due() or Hooks.pending.first(claimant) or false

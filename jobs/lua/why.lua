@@ -25,19 +25,19 @@ local function describe(obstacle, needs)
   elseif setting == 'limit' then
     facts.used, facts.reserved = account.running, reserved_slots
     if obstacle.max then
-      facts.most = obstacle.max
+      facts.max = obstacle.max
       facts.by = obstacle.max == needs.route.limit and '--limit' or "the step's concurrency_limit"
     elseif own_limit and own_limit < (limits.limit or Call.NEVER) then
-      facts.most, facts.by = own_limit, "that job's own limit"
+      facts.max, facts.by = own_limit, "that job's own limit"
     else
-      facts.most, facts.by = limits.limit, limits.limit_by
+      facts.max, facts.by = limits.limit, limits.limit_by
     end
   elseif setting == 'budget' then
-    facts.used, facts.most, facts.by = account.cost, limits.budget, limits.budget_by
+    facts.used, facts.max, facts.by = account.cost, limits.budget, limits.budget_by
     facts.needs, facts.reserved = needs.cost, reserved_cost
   else
     local opens = Limiter.opens(account, needs.route, rate, needs.rank, needs.tokens)
-    facts.used, facts.most, facts.by, facts.window_ms = Window.used(account, rate), rate.max, rate.by, rate.window
+    facts.used, facts.max, facts.by, facts.window_ms = Window.used(account, rate), rate.max, rate.by, rate.window
     facts.needs, facts.opens_in_ms = needs.tokens, opens and opens - Call.now
     facts.reserved = setting == 'rate' and reserved_slots or reserved_tokens
     facts.paced = facts.used + facts.reserved + (setting == 'rate' and 1 or needs.tokens) <= rate.max

@@ -236,7 +236,9 @@ void Rig::join(const std::string& id, std::string toml, Strings queues, bool dra
   if (!queues.empty()) member.add("queues", JsonArray::of(queues));
   expect(call("join", {id, member.text()}).at(0) == (fleet_.contains(id) ? "updated" : "joined"), "join failed");
   Config before = fleet_.contains(id) ? fleet_[id].config : config;
-  fleet_[id] = {std::move(config), std::move(before), std::move(queues), draining};
+  std::string policy_before = fleet_.contains(id) ? fleet_[id].policy : policy.digest;
+  fleet_[id] = {std::move(config),        std::move(before), policy.digest,
+                std::move(policy_before), std::move(queues), draining};
 }
 
 void Rig::leave(const std::string& id, const std::string& how) {
@@ -280,9 +282,11 @@ JsonObject Rig::request_of(const Worker& worker) {
 
 ClaimRequest Rig::claimant(const std::string& id, int take, bool stale) const {
   const Supervisor& supervisor = fleet_.at(id);
-  ClaimRequest request{.strict = true, .host_idle = true, .peek = take > 2};
-  for (const auto& [name, handler] : (stale ? supervisor.before_reload : supervisor.config).handlers)
-    request.offers[name] = {handler.concurrency_group, handler.cost_units, handler.tokens, take, take};
+  ClaimRequest request;
+  request.policy = stale ? supervisor.policy_before_reload : supervisor.policy;
+  request.usual = {take, take};
+  request.strict = request.host_idle = true;
+  request.peek = take > 2;
   if (!supervisor.queues.empty()) request.queues = supervisor.queues;
   return request;
 }

@@ -60,7 +60,9 @@ struct Taken {
 struct Supervisor {
   Config config;
   Config before_reload;  ///< which a worker may still hold
-  Strings queues;        ///< empty: all
+  std::string policy;    ///< its digest
+  std::string policy_before_reload;
+  Strings queues;  ///< empty: all
   bool draining = false;
   bool asleep = false;      ///< it last found nothing to start, and has had no hint since
   bool on_standby = false;  ///< a hint has named another pool, so this one wakes only when time passes

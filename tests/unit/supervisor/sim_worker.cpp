@@ -131,7 +131,9 @@ void Worker::stop_limited(Duration grace) {
 ClaimRequest Worker::compose_claim() {
   asked_ = {pool_.status.wake_sequence, pool_.status.could_use_more, full_slots()};
   if (ahead_) std::erase(asked_.left_out, *ahead_);
-  ClaimRequest claim{.partial = !asked_.left_out.empty(), .peek = asked_.peeked};
+  ClaimRequest claim;
+  claim.partial = !asked_.left_out.empty();
+  claim.peek = asked_.peeked;
   const int ahead = world_.chance(0.2) ? 2 : 0;
   for (const std::string_view handler : handlers) {
     const std::string name(handler);
