@@ -91,7 +91,8 @@ class Store:
         for first in range(0, len(batches), OPTIONS_A_PUSH):
             arguments: list[object] = []
             for options, count in batches[first:first + OPTIONS_A_PUSH]:
-                arguments += [json.dumps(options), count, *['{"doc":7}'] * count]
+                route = "\t".join(["default", options["handler"], "", "", "hh", options.get("group", ""), "", "0"])
+                arguments += [route, "", "", count, *['{"doc":7}'] * count]
             ids = self.command("push", "push_batch", *arguments)[0]
         return str(ids[-28:])
 

@@ -7,32 +7,82 @@
 namespace queue {
 namespace {
 
-// Roughly the time that Redis takes for each.
-constexpr std::size_t plain_job_us = 4;
-constexpr std::size_t delayed_job_us = 13;
-constexpr std::size_t job_description_us = 100;
-constexpr std::size_t max_batch_us = 4000;
+// Roughly the time that Redis takes for each. A lane or a lane set may have to be made, at about twice its figure.
+constexpr std::size_t job_us = 2;
+constexpr std::size_t run_us = 1;
+constexpr std::size_t delay_us = 12;
+constexpr std::size_t unique_key_us = 10;
+constexpr std::size_t lane_us = 12;
+constexpr std::size_t lane_set_us = 30;
+constexpr std::size_t max_batch_us = 5000;
 constexpr std::size_t max_batch_bytes = std::size_t{1} << 20;
 
-/// OPTIONS of `push_batch`.
-struct JobDescription : PushOptions {
-  std::string handler;
+/// What a push puts in a job's extras; see jobs/lua/job.lua.
+struct PushedExtras {
+  std::optional<std::int64_t> cost;
+  std::optional<std::int64_t> tokens;
+  std::optional<std::string> unique;
+  std::optional<std::chrono::milliseconds> unique_for;
+
+  bool operator==(const PushedExtras&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(JobDescription, (PushOptions), (handler))
+BOOST_DESCRIBE_STRUCT(PushedExtras, (), (cost, tokens, unique, unique_for))
+
+/// What the store must do for a job besides putting it in its lane.
+struct PushTerms {
+  std::optional<std::chrono::milliseconds> delay;
+  std::optional<std::string> unique;
+  bool await = false;
+
+  bool operator==(const PushTerms&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(PushTerms, (), (delay, unique, await))
+
+template <class Fields>
+std::string json_unless_empty(const Fields& fields) {
+  return fields == Fields{} ? "" : encode_json(fields);
+}
+
+char class_of(const std::optional<std::int64_t>& figure) {
+  if (!figure) return 'h';
+  return *figure == 0 ? '0' : '+';
+}
+
+// These two make a route's name, as Job.route_for in jobs/lua/job.lua does.
+
+std::string lane_set_of(const NewJob& job) {
+  const PushOptions& options = job.options;
+  return options.queue.value_or("default") + '\t' + job.handler + "\t\t\t" + class_of(options.cost) +
+         class_of(options.tokens);
+}
+
+std::string route_in(const std::string& lane_set, const PushOptions& options) {
+  return lane_set + '\t' + options.group.value_or("") + '\t' + (options.limit ? std::to_string(*options.limit) : "") +
+         '\t' + std::to_string(options.priority.value_or(0));
+}
 
 }  // namespace
 
+void PushBatch::begin_run(NewJob job) {
+  run_ = std::move(job);
+  const PushOptions& options = run_.options;
+  std::string lane_set = lane_set_of(run_);
+  const std::string& route = arguments_.emplace_back(route_in(lane_set, options));
+  work_us_ += run_us;
+  if (counted_.insert(route).second)
+    work_us_ += lane_us + (counted_.insert(std::move(lane_set)).second ? lane_set_us : 0);
+  arguments_.push_back(
+      json_unless_empty(PushedExtras{options.cost, options.tokens, options.unique, options.unique_for}));
+  arguments_.push_back(json_unless_empty(PushTerms{options.delay, options.unique, options.awaited}));
+  count_at_ = arguments_.size();
+  arguments_.emplace_back();
+}
+
 void PushBatch::add(NewJob job) {
   auto payload = std::exchange(job.payload, {});
-  if (arguments_.empty() || job.handler != described_.handler || job.options != described_.options) {
-    described_ = std::move(job);
-    arguments_.push_back(encode_json(JobDescription{described_.options, described_.handler}));
-    count_at_ = arguments_.size();
-    arguments_.emplace_back();
-    work_us_ += job_description_us;
-  }
+  if (arguments_.empty() || job.handler != run_.handler || job.options != run_.options) begin_run(std::move(job));
   bytes_ += payload.size();
-  work_us_ += described_.options.delay ? delayed_job_us : plain_job_us;
+  work_us_ += job_us + (run_.options.delay ? delay_us : 0) + (run_.options.unique ? unique_key_us : 0);
   arguments_.push_back(std::move(payload));
   arguments_[count_at_] = std::to_string(arguments_.size() - count_at_ - 1);
 }

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "jobs/new_job.hpp"
@@ -24,10 +25,13 @@ class PushBatch {
   [[nodiscard]] Pushed push(Client& client);
 
  private:
+  void begin_run(NewJob job);
+
   Parts arguments_;
-  /// Consecutive jobs that differ only in their payloads share one description.
-  NewJob described_;
-  std::size_t count_at_ = 0;  ///< the argument that counts the payloads of `described_`
+  /// Consecutive jobs that differ only in their payloads are one run. The store gathers each lane's runs.
+  NewJob run_;
+  std::size_t count_at_ = 0;                 ///< the argument that counts the payloads of `run_`
+  std::unordered_set<std::string> counted_;  ///< the names of the lanes and lane sets that are in `work_us_`
   std::size_t bytes_ = 0;
   std::size_t work_us_ = 0;
 };

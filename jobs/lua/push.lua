@@ -13,66 +13,116 @@ local Maintenance = require('store/lua/maintenance')
 local Once = require('store/lua/once')
 local Unique = require('jobs/lua/unique')
 
-local Push = {}
-
 local INLINE_BYTES = Job.INLINE_BYTES
-
-local function room_in(queue)
-  local account = Accounts.get('q' .. queue)
-  local limits = Limits.of(account)
-  return (limits.max_waiting or Call.NEVER) - account.waiting - account.delayed, limits
-end
 
 -- A stamp's last two digits, by their value plus one. Looking them up costs a fraction of formatting each stamp.
 local digits = {}
+local high_value, high_digits -- the rest of the latest stamp
 
-local function add_jobs(options, payloads, first, count)
+-- The jobs of one call. They get their stamps in the order in which they come, and join each lane together.
+--   ids       the pieces of the accepted jobs' ids
+--   routes    in the order of their first jobs, each with its `entries`
+--   room      by queue, how many more jobs it takes
+local function new_batch()
   for value = #digits, 255 do digits[value + 1] = string.format('%02x', value) end
-  local route, stamp = Job.route_for(options), Clock.stamps(count)
-  local extras = { cost = options.cost, tokens = options.tokens, unique = options.unique,
-    unique_for = options.unique and options.unique_for }
-  local middle, ids, scored, done = Job.extras_text(extras) .. '\n', {}, {}, 0
-  while done < count do
-    local low = (stamp + done) % 256
-    local high, last = string.format('%011x', (stamp + done - low) / 256), math.min(256, low + count - done)
-    for digit = low + 1, last do
-      local payload = payloads[first + done]
-      done = done + 1
-      scored[2 * done - 1] = '0'
-      if #payload > INLINE_BYTES then
-        Job.put_blob(high .. digits[digit] .. route.tag, payload)
-        extras.blob = #payload
-        scored[2 * done] = high .. digits[digit] .. Job.extras_text(extras) .. '\n'
-      else
-        scored[2 * done] = high .. digits[digit] .. middle .. payload
-      end
-    end
-    ids[#ids + 1] = high .. table.concat(digits, route.tag .. high, low + 1, last) .. route.tag
-  end
-  if (options.delay or 0) > 0 then
-    for i = 1, count do Jobs.delay(Job.parse(route, scored[2 * i]), options.delay) end
-  else
-    Jobs.enqueue_all(route, scored)
-  end
-  return table.concat(ids)
+  return { ids = {}, routes = {}, entries = {}, room = {} }
 end
 
--- Pushes `count` payloads, from `payloads[first]` on, with the same checked options. Returns their ids end to end and,
--- if the queue would not take them all, why.
-function Push.jobs(options, payloads, first, count)
-  local holder = options.unique and Unique.holder(options.unique)
-  if holder then return string.rep(holder, count) end
-  local queue = options.queue or 'default'
-  local room, limits = room_in(queue)
-  local wanted = options.unique and 1 or count
-  local ids = room > 0 and add_jobs(options, payloads, first, math.min(room, wanted)) or ''
-  if room < wanted then
-    return ids, string.format('queue "%s" is full: it takes %d waiting jobs (%s)', queue, limits.max_waiting,
-      limits.max_waiting_by)
+local function limits_of(queue) return Limits.of(Accounts.get('q' .. queue)) end
+
+-- Returns how many of the `wanted` jobs the queue takes.
+local function take_room(batch, queue, wanted)
+  local room = batch.room[queue]
+  if not room then
+    local account = Accounts.get('q' .. queue)
+    room = math.max(0, (limits_of(queue).max_waiting or Call.NEVER) - account.waiting - account.delayed)
   end
-  if not options.unique then return ids end
-  Unique.take(options.unique, ids)
-  return string.rep(ids, count)
+  if wanted > room then wanted = room end
+  batch.room[queue] = room - wanted
+  return wanted
+end
+
+local function refusal_by(queue)
+  local limits = limits_of(queue)
+  return string.format('queue "%s" is full: it takes %d waiting jobs (%s)', queue, limits.max_waiting,
+    limits.max_waiting_by)
+end
+
+local function entries_for(batch, route)
+  local entries = batch.entries[route.name]
+  if not entries then
+    entries = {}
+    batch.entries[route.name], batch.routes[#batch.routes + 1] = entries, route
+  end
+  return entries
+end
+
+local function entry_with_blob(stamp, route, extras_text, payload)
+  local extras = extras_text == '' and {} or cjson.decode(extras_text)
+  extras.blob = #payload
+  Job.put_blob(stamp .. route.tag, payload)
+  return stamp .. Job.extras_text(extras) .. '\n'
+end
+
+-- Appends an entry to `entries`, and an id to the batch, for each of `count` payloads from `payloads[first]` on.
+local function make_entries(batch, entries, route, extras_text, payloads, first, count)
+  local stamp, ids, tag = Clock.stamps(count), batch.ids, route.tag
+  local last_entry, last_piece = #entries, #ids
+  for at = first, first + count - 1 do
+    local payload, low = payloads[at], stamp % 256
+    if stamp - low ~= high_value then
+      high_value, high_digits = stamp - low, string.format('%011x', (stamp - low) / 256)
+    end
+    local low_digits = digits[low + 1]
+    stamp, last_entry, last_piece = stamp + 1, last_entry + 1, last_piece + 3
+    if #payload > INLINE_BYTES then
+      entries[last_entry] = entry_with_blob(high_digits .. low_digits, route, extras_text, payload)
+    else
+      entries[last_entry] = high_digits .. low_digits .. extras_text .. '\n' .. payload
+    end
+    ids[last_piece - 2], ids[last_piece - 1], ids[last_piece] = high_digits, low_digits, tag
+  end
+end
+
+-- Adds one job that has any of `terms`: delay, unique and await. Returns false if its queue is full.
+local function add_with_terms(batch, route, extras_text, terms, payload)
+  local ids, id, is_unfinished = batch.ids, nil, nil
+  if terms.unique then id, is_unfinished = Unique.holder(terms.unique) end
+  if id then
+    ids[#ids + 1] = id
+  else
+    if take_room(batch, route.queue, 1) == 0 then return false end
+    local delayed = (terms.delay or 0) > 0 and {}
+    make_entries(batch, delayed or entries_for(batch, route), route, extras_text, { payload }, 1, 1)
+    if delayed then Jobs.delay(Job.parse(route, delayed[1]), terms.delay) end
+    id, is_unfinished = ids[#ids - 2] .. ids[#ids - 1] .. route.tag, true
+    if terms.unique then Unique.take(terms.unique, id) end
+  end
+  if terms.await and is_unfinished then Answers.await(id) end
+  return true
+end
+
+-- Adds `count` jobs that differ only in their payloads. Returns false if their queue did not take them all.
+local function add_run(batch, route, extras_text, terms, payloads, first, count)
+  if terms then
+    for at = first, first + count - 1 do
+      if not add_with_terms(batch, route, extras_text, terms, payloads[at]) then return false end
+    end
+    return true
+  end
+  local taken = take_room(batch, route.queue, count)
+  if taken > 0 then make_entries(batch, entries_for(batch, route), route, extras_text, payloads, first, taken) end
+  return taken == count
+end
+
+-- Puts the jobs in their lanes, and returns their ids end to end.
+local function finish(batch)
+  for _, route in ipairs(batch.routes) do
+    local scored = {}
+    for i, entry in ipairs(batch.entries[route.name]) do scored[2 * i - 1], scored[2 * i] = '0', entry end
+    Jobs.enqueue_all(route, scored)
+  end
+  return table.concat(batch.ids)
 end
 
 local PUSH_OPTIONS = {
@@ -89,27 +139,30 @@ Functions.register('push', 'adds', function(arguments)
   if options.unique_for and not options.unique then Call.refuse('INPUT', 'unique_for needs unique') end
   options.handler = handler
   Maintenance.run()
-  local id, refusal = Push.jobs(options, { payload }, 1, 1)
-  return refusal and Call.refuse('FULL', '%s', refusal) or id
+  local batch, route = new_batch(), Job.route_for(options)
+  local extras_text = Job.extras_text({ cost = options.cost, tokens = options.tokens, unique = options.unique,
+    unique_for = options.unique_for })
+  if not add_run(batch, route, extras_text, (options.unique or options.delay) and options, { payload }, 1, 1) then
+    Call.refuse('FULL', '%s', refusal_by(route.queue))
+  end
+  return finish(batch)
 end)
 
--- queue_push_batch CLIENT NUMBER [OPTIONS COUNT PAYLOAD...]...
--- For the command line, which has checked everything. OPTIONS is JSON: handler, and any of queue, group, limit, cost,
--- tokens, priority, unique, delay and unique_for (both in ms), and await (true for one job that queue_answer will be
--- asked about). A plain job costs about 2 us, a delayed one 10 and each OPTIONS up to 200, so keep a call to 1,000
--- plain jobs, 300 delayed ones or 32 OPTIONS, and to about 1 MiB.
+-- queue_push_batch CLIENT NUMBER [ROUTE EXTRAS TERMS COUNT PAYLOAD...]...
+-- For the command line, which has checked everything, and keeps a call short (jobs/push_batch.cpp). ROUTE and EXTRAS
+-- are the text that jobs/lua/job.lua describes. TERMS is '', or JSON with any of delay (in ms), unique and await (for a
+-- job whose answer will be asked for).
 -- Returns the ids of the jobs that were accepted, 28 bytes each, end to end; and '', or why it stopped at the next.
 Once.register('push_batch', 'adds', function(arguments)
-  local ids, at = {}, 3
+  local batch, at = new_batch(), 3
   while arguments[at] do
-    local options, count = cjson.decode(arguments[at]), tonumber(arguments[at + 1])
-    local pushed, refusal = Push.jobs(options, arguments, at + 2, count)
-    ids[#ids + 1] = pushed
-    if refusal then return { table.concat(ids), refusal } end
-    if options.await and (not options.unique or select(2, Unique.holder(options.unique))) then Answers.await(pushed) end
-    at = at + 2 + count
+    local route, terms, count = Job.route(arguments[at]), arguments[at + 2], tonumber(arguments[at + 3])
+    if not add_run(batch, route, arguments[at + 1], terms ~= '' and cjson.decode(terms), arguments, at + 4, count) then
+      return { finish(batch), refusal_by(route.queue) }
+    end
+    at = at + 4 + count
   end
-  return { table.concat(ids), '' }
+  return { finish(batch), '' }
 end)
 
-return Push
+return {}

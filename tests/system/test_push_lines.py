@@ -83,6 +83,19 @@ def test_the_ids_printed_before_a_refusal_were_pushed(site):
     assert len(outcome.stdout.split()) == 1500 and "line 1501" in outcome.stderr
 
 
+def test_interleaved_lanes_keep_the_order_of_the_lines_up_to_a_refusal(site):
+    site.configure("[queues.small]\nmax_waiting = 700")
+    lines = [{"handler": "h", "payload": n, "queue": ["small", "large"][n % 2], "group": f"t{n % 7}", "cost": 1 + n % 3}
+             | ({"unique": f"u{n}"} if n % 11 == 0 else {}) for n in range(2000)]
+    outcome = push_lines(site, "".join(json.dumps(line) + "\n" for line in lines), status=3)
+    ids = outcome.stdout.split()
+    assert len(ids) == 1400 == site.status()["jobs"]["waiting"] and "line 1401" in outcome.stderr
+    assert ids == sorted(set(ids))
+    for n in (0, 1, 14, 22, 1399):
+        job = site.job(ids[n])
+        assert (job["payload"], job["group"], job["cost"]) == (str(n), f"t{n % 7}", 1 + n % 3)
+
+
 def test_a_lost_reply_pushes_nothing_twice(site, relay):
     relay.lose_reply_to(b"@lose@")
     ids = site.push_many({"text": "@lose@" if n == 1500 else "plain"} for n in range(3000))

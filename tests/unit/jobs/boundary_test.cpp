@@ -23,6 +23,13 @@ struct JobsBoundary : Boundary {
   }
 };
 
+TEST_CASE_METHOD(JobsBoundary, "A command's push and a client's put the same job in the same lane") {
+  const auto lane_of = [](const std::string& id) { return id.substr(stamp_length); };
+  CHECK(lane_of(push()) == lane_of(rig.push({})));
+  CHECK(lane_of(push({.queue = "q", .group = "g", .limit = 2, .cost = 3, .tokens = 0, .priority = -5})) ==
+        lane_of(rig.push({.queue = "q", .group = "g", .limit = 2, .cost = 3, .tokens = 0, .priority = -5})));
+}
+
 TEST_CASE_METHOD(JobsBoundary, "Every option of a push comes back in the job's view") {
   const std::string id = push({.queue = "q",
                                .group = "g",
