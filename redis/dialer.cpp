@@ -8,6 +8,7 @@
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "redis/embedded/store_address.hpp"
+#include "redis/embedded/store_upkeep.hpp"
 #include "redis/tls.hpp"
 
 namespace queue {
@@ -80,6 +81,7 @@ StoreError Dialer::explain(StoreRefusal refusal) const {
   if (private_store_ && refusal.fault == StoreFault::unreachable && private_store_->disk_is_full()) {
     refusal.cause = fmt::format("its disk is full ({})", refusal.cause);
   }
+  if (private_store_ && refusal.fault == StoreFault::out_of_memory) refusal.cause = private_store_is_full;
   const bool elsewhere = !place_.host.empty() && std::ranges::find(url_.hosts, place_) == url_.hosts.end();
   if (!elsewhere) return explain_refusal(refusal, description_);
   return explain_refusal(refusal, fmt::format("{} (at {})", description_, printable(format_host_port(place_))));

@@ -62,6 +62,8 @@ ServerFacts parse_server_info(std::string_view info) {
       .eviction_policy = text("maxmemory_policy"),
       .evicted_keys = number("evicted_keys"),
       .append_only = number("aof_enabled") == 1,
+      .is_loading = number("loading") == 1,
+      .is_rewriting = number("aof_rewrite_in_progress") == 1,
       .last_write_failed = text("aof_last_write_status") == "err" || text("rdb_last_bgsave_status") == "err",
   };
 }

@@ -25,6 +25,8 @@ struct ServerFacts {
   std::int64_t evicted_keys = 0;
 
   bool append_only = false;
+  bool is_loading = false;
+  bool is_rewriting = false;       ///< the append-only file
   bool last_write_failed = false;  ///< of the append-only file or of a snapshot
   // Known only where CONFIG GET is allowed.
   std::optional<std::string> append_fsync;  ///< "always", "everysec" or "no"

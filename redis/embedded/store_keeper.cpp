@@ -22,6 +22,7 @@
 #include "core/units.hpp"
 #include "process/signal.hpp"
 #include "redis/embedded/private_store.hpp"
+#include "redis/embedded/store_upkeep.hpp"
 
 namespace queue {
 namespace {
@@ -68,7 +69,7 @@ void remove_abandoned_rewrites() {
   ::globfree(&found);
 }
 
-[[noreturn]] void become_server(pid_t keeper, int log) {
+[[noreturn]] void become_server(pid_t keeper, int log, Bytes max_memory) {
   // A server without a keeper would never stop.
   ::prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (::getppid() != keeper) ::_exit(server_not_run);
@@ -85,7 +86,7 @@ void remove_abandoned_rewrites() {
     // Without the RDB preamble the files hold plain commands, which any version of either server reads.
     ::execlp(program, program, "--port", "0", "--unixsocket", store_file::socket, "--unixsocketperm", "600",
              "--appendonly", "yes", "--appendfsync", "always", "--aof-use-rdb-preamble", "no", "--save", "",
-             "--loglevel", "warning", nullptr);
+             "--maxmemory", std::to_string(max_memory.count).c_str(), "--loglevel", "warning", nullptr);
     if (error == ENOENT) error = errno;
   }
   ::dup2(report, STDOUT_FILENO);
@@ -106,11 +107,14 @@ class Keeper {
     const pid_t keeper = ::getpid();
     server_ = ::fork();
     check_keeper_call(server_ >= 0, "cannot start redis-server");
-    if (server_ == 0) become_server(keeper, log_.get());
+    if (server_ == 0) become_server(keeper, log_.get(), upkeep_.max_memory());
   }
 
   void run() {
-    while (!server_has_ended() && !is_unwanted()) wait_for_signal(keeper_tick);
+    while (!server_has_ended() && !is_unwanted()) {
+      wait_for_signal(keeper_tick);
+      upkeep_.look(Clock::now());
+    }
 
     signal_process(server_, SIGTERM);
     const Instant deadline = Clock::now() + keeper_stop_grace;
@@ -142,7 +146,8 @@ class Keeper {
     const auto touched = std::pair(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
     const bool unused = ::flock(users_lock_.get(), LOCK_EX | LOCK_NB) == 0;
     if (std::exchange(last_touch_, touched) != touched || !unused) last_used_ = Clock::now();
-    if (unused && (asked_to_stop_ || Clock::now() - last_used_ >= keeper_linger)) return true;
+    const bool has_lingered = Clock::now() - last_used_ >= keeper_linger && !upkeep_.is_rewriting();
+    if (unused && (asked_to_stop_ || has_lingered)) return true;
     ::flock(users_lock_.get(), LOCK_UN);
     return false;
   }
@@ -173,6 +178,7 @@ class Keeper {
 
   OwnedFd users_lock_;
   OwnedFd log_;
+  StoreUpkeep upkeep_;
   off_t log_start_ = 0;
   pid_t server_ = 0;
   std::pair<time_t, std::int64_t> last_touch_;
