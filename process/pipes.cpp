@@ -39,13 +39,14 @@ PipeEnds socket_to_child() {
   return ends_of(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair.data()), pair, 0);
 }
 
-PipeReader::PipeReader(EventLoop& loop, OwnedFd source, OnBytes on_bytes, Action on_end, bool (*congested)())
+PipeReader::PipeReader(EventLoop& loop, OwnedFd source, OnBytes on_bytes, Action on_end,
+                       std::function<bool()> congested)
     : loop_(loop),
       source_(std::move(source)),
       watch_(loop, source_.get()),
       on_bytes_(std::move(on_bytes)),
       on_end_(std::move(on_end)),
-      congested_(congested) {
+      congested_(std::move(congested)) {
   wait();
 }
 
@@ -53,7 +54,8 @@ void PipeReader::wait() {
   watch_.when_readable([this] {
     read_some();
     if (ended_) return;
-    if (congested_ == nullptr || !congested_()) return wait();
+    if (!congested_ || !congested_()) return wait();
+    drain();
     if (!rest_) rest_.emplace(loop_);
     rest_->after(5ms, [this] { wait(); });
   });

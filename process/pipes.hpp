@@ -25,8 +25,9 @@ using OnBytes = std::function<void(std::string_view)>;
 
 class PipeReader {
  public:
-  /// While `congested` holds, it reads slowly.
-  PipeReader(EventLoop& loop, OwnedFd source, OnBytes on_bytes, Action on_end = {}, bool (*congested)() = nullptr);
+  /// While `congested` holds, it empties the pipe only every few milliseconds.
+  PipeReader(EventLoop& loop, OwnedFd source, OnBytes on_bytes, Action on_end = {},
+             std::function<bool()> congested = {});
 
   /// Delivers what has been written so far, without waiting for the end, which a stray descendant could put off.
   void drain();
@@ -42,7 +43,7 @@ class PipeReader {
   std::optional<Timer> rest_;
   OnBytes on_bytes_;
   Action on_end_;
-  bool (*congested_)();
+  std::function<bool()> congested_;
   bool ended_ = false;
 };
 

@@ -47,13 +47,14 @@ HandlerProcess::HandlerProcess(RunnerContext& context, const Handler& handler, T
     stdout_.emplace(context.loop, std::move(out.ours), listener_.on_stdout, nullptr);
   } else {
     stdout_.emplace(context.loop, std::move(out.ours), std::bind_front(&LineSplitter::feed, &stdout_lines_),
-                    log::congested);
+                    [this](std::size_t bytes) { log_gap(stdout_lines_, bytes); });
   }
   const auto on_stderr = [this](std::string_view bytes) {
     stderr_lines_.feed(bytes);
     if (listener_.on_stderr) listener_.on_stderr();
   };
-  stderr_.emplace(context.loop, std::move(err.ours), on_stderr, log::congested);
+  stderr_.emplace(context.loop, std::move(err.ours), on_stderr,
+                  [this](std::size_t bytes) { log_gap(stderr_lines_, bytes); });
   const auto host_state = context.shared_memory.lock();
   tracked.pid = pid_;
 }
@@ -67,6 +68,11 @@ void HandlerProcess::log_line(std::string_view line) {
   } else {
     log::info("handler output", {{"job", job_}, {"handler", handler_.config.name}, {"text", line}});
   }
+}
+
+void HandlerProcess::log_gap(LineSplitter& lines, std::size_t bytes) {
+  lines.finish();
+  log_line(fmt::format("[a flood of output: {} left out]", format_size({static_cast<std::int64_t>(bytes)})));
 }
 
 void HandlerProcess::release_log() {

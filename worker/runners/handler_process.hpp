@@ -41,6 +41,7 @@ class HandlerProcess {
 
  private:
   void log_line(std::string_view line);
+  void log_gap(LineSplitter& lines, std::size_t bytes);
   bool signal_family(int signal);
   void exited(const Exit& exit);
   void await_output();

@@ -5,18 +5,23 @@
 #include <string_view>
 
 #include "process/pipes.hpp"
+#include "worker/runners/output_allowance.hpp"
 
 namespace queue {
 
 class OutputPipe {
  public:
-  /// While `congested` holds, the pipe is read slowly.
-  OutputPipe(EventLoop& loop, OwnedFd source, OnBytes on_bytes, bool (*congested)());
+  using OnLeftOut = std::function<void(std::size_t bytes)>;
+
+  /// Output that is for the log has `on_left_out`. It is read slowly while the log is congested, and a flood of it is
+  /// passed on only in part.
+  OutputPipe(EventLoop& loop, OwnedFd source, OnBytes on_bytes, OnLeftOut on_left_out);
 
   /// Whether any process can still write to the pipe.
   [[nodiscard]] bool has_writer() const;
-  /// Delivers what has been written so far.
-  void drain() { reader_.drain(); }
+  /// Delivers what has been written so far, and of a flood its end.
+  void drain();
+  void allow_for_a_job() { allowance_.add_for_a_job(); }
 
   /// Up to 2 KiB.
   [[nodiscard]] const std::string& tail() const { return tail_; }
@@ -30,6 +35,9 @@ class OutputPipe {
 
   int descriptor_;
   OnBytes on_bytes_;
+  OnLeftOut on_left_out_;
+  OutputAllowance allowance_;
+  std::size_t left_out_ = 0;  ///< since bytes were last passed on
   PipeReader reader_;
   std::string tail_;
   std::size_t bytes_to_skip_ = 0;
