@@ -114,7 +114,15 @@ SizeBounds Admitter::size_bounds(bool urgent) const {
           least_of(host_state_.ceiling, host_state_.worker_memory)};
 }
 
+/// A job that room has been kept for has waited its turn, and must not lose that room for want of CPU.
 Admission Admitter::admit(const Candidate& candidate) const {
+  const Admission admission = admit_by_memory_and_time(candidate);
+  const bool is_exempt = (candidate.process != nullptr && candidate.process->busy()) ||
+                         (host_state_.reservation && host_state_.reservation->handler == candidate.handler);
+  return admission != Admission::fits || is_exempt || cpu_.admits(candidate.handler) ? admission : Admission::no_cpu;
+}
+
+Admission Admitter::admit_by_memory_and_time(const Candidate& candidate) const {
   const HandlerState& handler_state = host_state_.handlers.at(candidate.handler);
   const TrackedProcess* process = candidate.process;
   const auto& size = candidate.size;

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "admission/cpu_load.hpp"
 #include "admission/host_state.hpp"
 
 namespace queue {
@@ -13,12 +14,13 @@ enum class Admission : std::uint8_t {
   fits,
   no_room,       ///< until jobs that run here end
   room_is_kept,  ///< for a job whose turn came first
+  no_cpu,        ///< the same as `no_room`, but no room is kept for the job
   crowded_out,   ///< the memory is in use outside the pool
   too_large,     ///< its declared memory can never fit
   too_long,      ///< for --max-time
 };
 
-/// Whether the job can be admitted once this host's own jobs have ended.
+/// Whether the job fits, or only lacks memory that this host's own jobs hold.
 [[nodiscard]] constexpr bool is_in_reach(Admission admission) { return admission <= Admission::room_is_kept; }
 
 struct Candidate {
@@ -57,6 +59,7 @@ class Admitter {
   [[nodiscard]] Bytes growth_to_come() const { return committed_ - used_; }
   /// What warm processes at rest hold, and could be ended for.
   [[nodiscard]] Bytes at_rest() const { return at_rest_; }
+  [[nodiscard]] const CpuLoad& cpu() const { return cpu_; }
   [[nodiscard]] int busy() const { return busy_; }
   /// How many of the handler's waiting jobs are left for processes that boot.
   [[nodiscard]] int boot_slots(std::size_t handler) const;
@@ -70,6 +73,7 @@ class Admitter {
   };
 
   [[nodiscard]] Bytes expected(std::size_t handler, const std::optional<OwnSize>& size) const;
+  [[nodiscard]] Admission admit_by_memory_and_time(const Candidate& candidate) const;
   [[nodiscard]] Bytes commitment(const TrackedProcess& tracked) const;
   [[nodiscard]] bool is_crowded_out(Bytes declared, const std::optional<Bytes>& capacity) const;
   [[nodiscard]] bool must_run_alone(std::size_t handler) const;
@@ -77,6 +81,7 @@ class Admitter {
 
   const HostState& host_state_;
   Instant now_;
+  CpuLoad cpu_{host_state_, now_};
   std::map<std::size_t, Live> live_;       ///< by handler, over its busy processes
   std::map<std::size_t, int> boot_slots_;  ///< by handler
   Bytes guess_;                            ///< for a job of an unknown handler

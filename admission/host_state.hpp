@@ -26,6 +26,18 @@ struct OwnSize {
   bool operator==(const OwnSize&) const = default;
 };
 
+/// How many cores a process has been seen to want during its latest job.
+struct CpuUse {
+  double cores = 0;
+  int looks = 0;
+};
+
+/// What admission/cpu_load.hpp keeps a pool to.
+struct CpuBounds {
+  double cpus = 1;
+  int min_jobs = 1;  ///< so many may always run
+};
+
 /// One handler process.
 struct TrackedProcess {
   int worker = 0;  ///< 0: this entry of the table is free
@@ -33,9 +45,10 @@ struct TrackedProcess {
   std::uint64_t serial = 0;
   std::size_t handler = 0;  ///< in `HostState::handlers`
   bool warm = false;
-  bool alone = false;     ///< nothing else may run on the host
-  bool booting = false;   ///< warm, and not ready for jobs yet
-  bool is_trial = false;  ///< started to find out whether a failing handler works again
+  bool alone = false;       ///< nothing else may run on the host
+  bool booting = false;     ///< warm, and not ready for jobs yet
+  bool is_trial = false;    ///< started to find out whether a failing handler works again
+  bool is_leaving = false;  ///< warm, and takes no more jobs
   /// How many waiting jobs are left for this process, so that no other is booted for them: its handler's `concurrency`
   /// while it boots, and until its worker has had a moment to claim.
   int boot_slots = 0;
@@ -50,6 +63,7 @@ struct TrackedProcess {
   Bytes peak;
   Bytes mapped;
   Bytes settled;  ///< warm: what it held after its first job
+  CpuUse cpu;
   KillReason kill_reason = KillReason::none;
   Bytes bound;  ///< the limit behind `kill_reason`
 
@@ -91,8 +105,9 @@ struct HostState {
   std::optional<Bytes> recent_capacity;  ///< the best `capacity` of the last second, as it dips while a process exits
   std::optional<Bytes> ceiling;          ///< `capacity` if nothing outside the pool used any memory
   std::optional<Bytes> worker_memory;
-  bool overdrawn = false;       ///< less than the headroom is free
-  std::optional<int> max_busy;  ///< after shedding for memory pressure
+  bool overdrawn = false;               ///< less than the headroom is free
+  std::optional<int> max_busy;          ///< after shedding for memory pressure
+  std::optional<CpuBounds> cpu_bounds;  ///< nothing if the operator gave the pool its size
   std::optional<MemoryReservation> reservation;
   std::optional<Instant> stop_at;   ///< --max-time
   std::optional<int> max_failures;  ///< a handler that has failed so often in a row gets no more trials

@@ -9,7 +9,6 @@ SizingInput with_measurements(SizingInput input, const Config& config, const ByN
   constexpr std::int64_t fewest_jobs = 3;
   // Past this, a handler's history gives it no more say.
   constexpr std::int64_t max_jobs = 1000;
-  constexpr Bytes worker_itself = 4_MiB;
   double occupied_s = 0;
   double cpu_s = 0;
   double weighed_bytes = 0;

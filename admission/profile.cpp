@@ -46,6 +46,7 @@ std::string profile_json(const Profile& profile) {
       .add("peak_since_bytes", profile.memory.runner_up)
       .add("duration_s", if_timed(profile.duration_s))
       .add("cpu_s", if_timed(profile.cpu_s))
+      .add("cpu_share", if_timed(std::max(profile.cpu_share, profile.cpu_s / std::max(profile.duration_s, 1e-6))))
       .text();
 }
 
@@ -56,7 +57,8 @@ Profile parse_profile(std::string_view json) {
                      .runner_up = {stored["peak_since_bytes"].integer()},
                      .age = stored["jobs_since_peak"].count()},
           .duration_s = stored["duration_s"].number(),
-          .cpu_s = stored["cpu_s"].number()};
+          .cpu_s = stored["cpu_s"].number(),
+          .cpu_share = stored["cpu_share"].number()};
 }
 
 }  // namespace queue

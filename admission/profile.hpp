@@ -26,6 +26,7 @@ struct Profile {
   FadingPeak memory;      ///< of the whole process tree; zero until measured
   double duration_s = 0;  ///< moving averages
   double cpu_s = 0;
+  double cpu_share = 0;  ///< of a core; see admission/cpu_watch.hpp
 
   /// `count` jobs took this long each, on average.
   void add_times(std::int64_t count, double each_duration_s, double each_cpu_s);

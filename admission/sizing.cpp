@@ -14,6 +14,7 @@ constexpr double target_utilization = 0.8;
 constexpr double assumed_wait_to_service = 4;
 constexpr Bytes assumed_worker_memory = 128_MiB;
 constexpr Bytes supervisor_memory = 64_MiB;
+constexpr double widest_step = 4;
 constexpr int max_candidate = 1'000'000'000;
 
 /// Decimal fractions are inexact in binary, so a product that is whole on paper can land just beside it.
@@ -41,6 +42,10 @@ void size_by_cpu(const SizingInput& input, PoolSize& size) {
   const double workers =
       std::max(std::ceil(input.cpus), workers_to_fill(input.cpus, target_utilization, size.wait_to_service));
   size.by_cpu = static_cast<int>(std::min<double>(workers, max_candidate));
+  // Profiles tell only of jobs that have ended. A few that sleep prove little, so the pool widens for them in steps.
+  const SleepingJobs& sleeping = input.sleeping;
+  const double times = std::min(widest_step, input.cpus * target_utilization / std::max(sleeping.cores, 1e-9));
+  size.by_cpu = std::max(size.by_cpu, static_cast<int>(std::ceil(input.cpus) + sleeping.count * times));
 }
 
 void size_by_ram(const SizingInput& input, PoolSize& size) {
@@ -50,6 +55,10 @@ void size_by_ram(const SizingInput& input, PoolSize& size) {
     size.worker_memory_basis = SizingBasis::manual;
   } else if (input.measured_worker_memory && input.measured_worker_memory->count > 0) {
     size.worker_memory = *input.measured_worker_memory;
+    size.worker_memory_basis = SizingBasis::measured;
+  }
+  if (const SleepingJobs& sleeping = input.sleeping; sleeping.count > 0 && !input.pool.worker_memory) {
+    size.worker_memory = std::min(size.worker_memory, sleeping.memory / sleeping.count + worker_itself);
     size.worker_memory_basis = SizingBasis::measured;
   }
   size.memory_share = share_of_memory(input.memory, input.memory_config);
@@ -84,6 +93,7 @@ std::string_view name_of(SizingConstraint constraint) {
     case SizingConstraint::ram: return "ram";
     case SizingConstraint::floor: return "floor";
     case SizingConstraint::ceiling: return "ceiling";
+    case SizingConstraint::connections: return "connections";
     case SizingConstraint::manual: break;
   }
   return "manual";
@@ -96,6 +106,11 @@ std::string_view name_of(SizingBasis basis) {
     case SizingBasis::assumed: break;
   }
   return "assumed";
+}
+
+int workers_by_connections(std::int64_t max_clients, std::int64_t others) {
+  const std::int64_t usable = max_clients - (max_clients + 9) / 10 - others;
+  return static_cast<int>(std::clamp<std::int64_t>(usable - usable / 16, 1, max_candidate));
 }
 
 PoolSize size_pool(const SizingInput& input) {
@@ -111,6 +126,10 @@ PoolSize size_pool(const SizingInput& input) {
   if (size.max_workers > auto_workers_ceiling) choose(auto_workers_ceiling, SizingConstraint::ceiling);
   if (const int floor = std::max(1, size.min_workers); size.max_workers < floor) choose(floor, SizingConstraint::floor);
   if (input.pool.max_workers) choose(*input.pool.max_workers, SizingConstraint::manual);
+  if (input.by_connections && *input.by_connections < size.max_workers) {
+    choose(*input.by_connections, SizingConstraint::connections);
+    size.min_workers = std::min(size.min_workers, size.max_workers);
+  }
   return size;
 }
 

@@ -14,6 +14,15 @@
 namespace queue {
 
 inline constexpr int auto_workers_ceiling = 256;
+/// What a worker holds besides its handlers.
+inline constexpr Bytes worker_itself = 4_MiB;
+
+/// The jobs that run now and are seen to mostly sleep, with what they use together.
+struct SleepingJobs {
+  int count = 0;
+  double cores = 0;
+  Bytes memory;
+};
 
 struct SizingInput {
   double cpus = 1;
@@ -22,9 +31,11 @@ struct SizingInput {
   PoolConfig pool;
   std::optional<double> wait_to_service;  ///< measured: a job's time off the CPU over its time on it
   std::optional<Bytes> measured_worker_memory;
+  SleepingJobs sleeping;
+  std::optional<int> by_connections;  ///< see `workers_by_connections`
 };
 
-enum class SizingConstraint : std::uint8_t { cpu, ram, floor, ceiling, manual };
+enum class SizingConstraint : std::uint8_t { cpu, ram, floor, ceiling, manual, connections };
 [[nodiscard]] std::string_view name_of(SizingConstraint constraint);
 
 /// Where a figure in the formula came from.
@@ -47,7 +58,11 @@ struct PoolSize {
   SizingBasis worker_memory_basis = SizingBasis::assumed;
 };
 
-/// A `min_workers` above the ceiling wins over it, since the operator gave that number.
+/// How many workers leave a tenth of Redis's `max_clients` free, beside `others` that are not this pool's workers. The
+/// pool also leaves a little of the rest, for another pool to take, so that pools come to share evenly.
+[[nodiscard]] int workers_by_connections(std::int64_t max_clients, std::int64_t others);
+
+/// A `min_workers` above the ceiling wins over it, since the operator gave that number. Only connections win over that.
 [[nodiscard]] PoolSize size_pool(const SizingInput& input);
 
 struct LoadInput {

@@ -25,7 +25,7 @@ BOOST_DESCRIBE_STRUCT(WorkerReport, (), (pid, running, handler, has_room))
 
 /// Why a pool starts no job of a handler now.
 struct BlockedHandler {
-  WaitReason reason = WaitReason::memory;  ///< memory, time or handler_failing
+  WaitReason reason = WaitReason::memory;  ///< memory, cpu, time or handler_failing
   std::string message;
   bool operator==(const BlockedHandler&) const = default;
 };
@@ -46,16 +46,20 @@ struct HandlerStats {
 };
 BOOST_DESCRIBE_STRUCT(HandlerStats, (), (jobs, jobs_a_second, mean_wait, mean_start, mean_run, concurrency, throughput))
 
+/// The names of Constraint, in its order; see supervisor/scaling.hpp.
+inline constexpr std::array pool_constraints{"backlog", "min", "max", "memory", "cpu", "connections"};
+
 struct SupervisorReport {
   std::string host;
   int pid = 0;
   int min_workers = 0;
   int max_workers = 0;
-  std::string sizing;      ///< what gave max_workers: cpu, ram, floor, ceiling or manual
-  std::string constraint;  ///< what gives the pool its size now: backlog, min, max or memory
+  std::string sizing;      ///< what gave max_workers: a SizingConstraint
+  std::string constraint;  ///< what gives the pool its size now: one of `pool_constraints`
   bool draining = false;
   std::vector<std::string> queues;  ///< empty: all
   double cpus = 0;
+  std::optional<double> cpu_load;  ///< the cores that running jobs want, if the pool admits jobs by CPU
   std::optional<Bytes> memory_limit;
   std::optional<Bytes> memory_available;
   Bytes memory_reserved;  ///< what running jobs are still expected to grow by
@@ -75,8 +79,9 @@ struct SupervisorReport {
                                          JsonRule{"stats", "paces"}};
 };
 BOOST_DESCRIBE_STRUCT(SupervisorReport, (),
-                      (host, pid, min_workers, max_workers, sizing, constraint, draining, queues, cpus, memory_limit,
-                       memory_available, memory_reserved, workers, blocked, stats, shared_slot_free, own_slot_free))
+                      (host, pid, min_workers, max_workers, sizing, constraint, draining, queues, cpus, cpu_load,
+                       memory_limit, memory_available, memory_reserved, workers, blocked, stats, shared_slot_free,
+                       own_slot_free))
 
 [[nodiscard]] std::int64_t busy_workers(const SupervisorReport& report);
 

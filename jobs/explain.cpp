@@ -91,6 +91,12 @@ Cause from_pool(const SupervisorReport& pool, const WaitFacts& facts) {
     return {WaitReason::memory, handler,
             fmt::format("waiting on {}: another worker would not fit in its memory", where)};
   }
+  if (!has_room && pool.sizing == "connections" && std::ssize(pool.workers) >= pool.max_workers) {
+    return {WaitReason::pool_full, handler,
+            fmt::format("waiting for a worker: {} are busy on {}, and another would leave Redis too few connections "
+                        "(maxclients)",
+                        pool.workers.size(), where)};
+  }
   if (has_room || std::ssize(pool.workers) < pool.max_workers)
     return {WaitReason::ready, {}, "ready: it starts when its turn comes"};
   return {WaitReason::pool_full, handler,

@@ -239,6 +239,12 @@ void Link::inspect(std::function<void(FactsReply)> on_facts) {
   });
 }
 
+void Link::count_clients(std::function<void(FactsReply)> on_facts) {
+  session_->submit(encode_command({"INFO", "clients"}), [on_facts = std::move(on_facts)](StoreReply info) {
+    on_facts({parse_server_info(info.parts.empty() ? "" : info.parts.front()), std::move(info.error)});
+  });
+}
+
 std::string Link::describe() const { return session_->describe(); }
 
 Duration reconnect_pause(int failures) {

@@ -81,6 +81,9 @@ class Link {
   /// Asks the server about itself, for a diagnosis. One that is unfit gives the same error as a call would.
   void inspect(std::function<void(FactsReply)> on_facts);
 
+  /// Like `inspect`, but cheap: it finds only `clients` and `max_clients`.
+  void count_clients(std::function<void(FactsReply)> on_facts);
+
   /// For logs: "redis://host:6379/0" or "the private store in /srv/app/.queue".
   [[nodiscard]] std::string describe() const;
 

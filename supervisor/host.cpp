@@ -77,7 +77,7 @@ Host::Look Host::look(const std::map<int, int>& workers, bool is_working) {
     if (admission != Admission::fits) refused_[name] = admission;
     look.admits_more = look.admits_more || (is_in_reach(admission) && !is_in_reach(was)) ||
                        (admission == Admission::fits && was != admission) || reserved_job_fits;
-    if (admission == was || is_in_reach(admission)) continue;
+    if (admission == was || is_in_reach(admission) || admission == Admission::no_cpu) continue;
     const BlockedHandler blocked = describe_refusal(index, admission, *host_state, admitter);
     log::write(admission == Admission::too_long ? log::Level::info : log::Level::warn,
                "a handler's jobs cannot start here",
@@ -109,6 +109,7 @@ BlockedHandler Host::describe_refusal(std::size_t index, Admission admission, co
   const std::string declared =
       fmt::format("it declares {} of memory (handlers.{}.memory)", size(handler_state.declared), names_.at(index));
   switch (admission) {
+    case Admission::no_cpu: return {WaitReason::cpu, admitter.cpu().describe_refusal(index)};
     case Admission::too_long:
       return {WaitReason::time, fmt::format("its jobs take {}, which would overrun --max-time",
                                             format_duration(handler_state.profile.duration().value_or(0s)))};
@@ -181,7 +182,8 @@ GrowthSnapshot Host::snapshot_of(const ByName<std::int64_t>& claimable, int work
         host_state.handlers.at(index).health.is_failing() ? 1 : count - admitter.boot_slots(index);
     if (jobs <= 0) continue;
     snapshot.demands.push_back({jobs, handler->second.concurrency,
-                                admitter.expected(index) + monitor_.last().worker_size, admission == Admission::fits});
+                                admitter.expected(index) + monitor_.last().worker_size, admission == Admission::fits,
+                                admission == Admission::no_cpu});
   }
   if (const auto& whole = host_state.worker_memory; whole && host_state.capacity) {
     const Bytes spare = *host_state.capacity + monitor_.last().worker_size * workers - *whole * workers;
@@ -190,18 +192,19 @@ GrowthSnapshot Host::snapshot_of(const ByName<std::int64_t>& claimable, int work
   return snapshot;
 }
 
-PoolSize Host::size(const PoolConfig& pool) const {
-  const SizingInput input{probe_.cpus(), probe_.memory(), config_->memory, pool};
+SizingInput Host::sizing_input() const {
+  const SizingInput input{probe_.cpus(), probe_.memory(), config_->memory, config_->pool};
   ByName<Profile> profiles;
   const auto host_state = shared_memory_.lock();
   for (const auto& [name, index] : places_) profiles[name] = host_state->handlers.at(index).profile;
-  return size_pool(with_measurements(input, *config_, profiles));
+  return with_measurements(input, *config_, profiles);
 }
 
 void Host::fill_in(SupervisorReport& report) const {
   const auto host_state = shared_memory_.lock();
   const Admitter admitter(*host_state, Clock::now());
   report.cpus = probe_.cpus();
+  if (host_state->cpu_bounds) report.cpu_load = admitter.cpu().total();
   report.memory_limit = monitor_.last().limit;
   report.memory_available = monitor_.last().available;
   report.memory_reserved = admitter.growth_to_come();

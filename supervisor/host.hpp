@@ -43,7 +43,7 @@ class Host {
   /// The handlers whose processes cannot be started here, each with the cause.
   [[nodiscard]] const ByName<std::string>& failing() const { return failing_.causes(); }
   [[nodiscard]] GrowthSnapshot growth_snapshot(const ByName<std::int64_t>& claimable, int workers);
-  [[nodiscard]] PoolSize size(const PoolConfig& pool) const;
+  [[nodiscard]] SizingInput sizing_input() const;
   void fill_in(SupervisorReport& report) const;
   /// Name, JSON, name, JSON... of the profiles that have changed since the last call.
   [[nodiscard]] std::vector<std::string> changed_profiles() const;

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "admission/cpu_load.hpp"
+
 namespace queue {
 
 bool Pool::start_worker(int number) {
@@ -51,7 +53,15 @@ int Pool::untrack_processes_of(int number) {
   return jobs;
 }
 
-Constraint Pool::constraint() const { return machine_.constraint(shared_memory_.lock()->reservation.has_value()); }
+Constraint Pool::constraint(SizingConstraint sizing) const {
+  const auto host_state = shared_memory_.lock();
+  std::optional<Constraint> of_host;
+  if (CpuLoad(*host_state, Clock::now()).is_full()) of_host = Constraint::cpu;
+  if (host_state->reservation) of_host = Constraint::memory;
+  const Constraint constraint = machine_.constraint(of_host);
+  return constraint == Constraint::max && sizing == SizingConstraint::connections ? Constraint::connections
+                                                                                  : constraint;
+}
 
 std::map<int, int> Pool::pids() const {
   std::map<int, int> pids;

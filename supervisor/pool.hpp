@@ -4,6 +4,7 @@
 #include <map>
 
 #include "admission/shared_memory.hpp"
+#include "admission/sizing.hpp"
 #include "fleet/report.hpp"
 #include "supervisor/pool_machine.hpp"
 #include "supervisor/worker_process.hpp"
@@ -18,7 +19,8 @@ class Pool final : PoolMachine::Actions {
 
   [[nodiscard]] PoolMachine& machine() { return machine_; }
   [[nodiscard]] const Bounds& bounds() const { return machine_.bounds(); }
-  [[nodiscard]] Constraint constraint() const;
+  /// `sizing` is what gave the pool its upper bound.
+  [[nodiscard]] Constraint constraint(SizingConstraint sizing) const;
   [[nodiscard]] bool has_slot(SlotKind kind) const { return machine_.has_slot(kind); }
   /// By worker number.
   [[nodiscard]] std::map<int, int> pids() const;

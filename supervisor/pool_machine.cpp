@@ -25,6 +25,11 @@ void PoolMachine::set_bounds(Bounds bounds, Instant now) {
   fill_and_look(now);
 }
 
+void PoolMachine::allow_up_to(int workers, Instant now) {
+  allowed_ = workers;
+  if (std::ssize(workers_) < allowed_ && std::exchange(awaits_allowance_, false)) fill_and_look(now);
+}
+
 /// Starts workers up to the minimum, and has the backlog looked at for any more.
 void PoolMachine::fill_and_look(Instant now) {
   grow({}, now, now);
@@ -66,7 +71,11 @@ Growth PoolMachine::grow(GrowthSnapshot snapshot, Instant counted_at, Instant no
   if (phase_ != Phase::open) return {};
   snapshot.workers = static_cast<int>(workers_.size());
   for (const auto& [number, worker] : workers_) snapshot.starting += worker.first_claim > counted_at ? 1 : 0;
-  const Growth growth = decide_growth(snapshot, bounds_);
+  Growth growth = decide_growth(snapshot, bounds_);
+  if (const int allowed = std::max(0, allowed_ - snapshot.workers); growth.add > allowed) {
+    growth = {allowed, Constraint::connections};
+    awaits_allowance_ = true;
+  }
   const Memory memory = growth.constraint == Constraint::memory ? Memory::short_for_growth : Memory::enough;
   const bool memory_changed = std::exchange(memory_, memory) != memory;
   for (int left = growth.add; left > 0 && phase_ == Phase::open; --left) start_worker(now);
@@ -227,10 +236,16 @@ bool PoolMachine::is_quiet() const {
   return wake_ups_.state() == WakeUpMachine::State::answered && count_in(WorkerState::idle) == workers_.size();
 }
 
-Constraint PoolMachine::constraint(bool room_is_kept) const {
-  if (memory_ == Memory::short_for_growth || (!is_full() && room_is_kept)) return Constraint::memory;
+Constraint PoolMachine::constraint(std::optional<Constraint> of_host) const {
+  if (memory_ == Memory::short_for_growth) return Constraint::memory;
+  if (of_host && !is_full()) return *of_host;
   if (is_full() && count_in(WorkerState::idle) == 0) return Constraint::max;
   return std::ssize(workers_) <= bounds_.min ? Constraint::min : Constraint::backlog;
+}
+
+int PoolMachine::connected() const {
+  return static_cast<int>(
+      std::ranges::count_if(workers_, [](const auto& each) { return each.second.first_claim != Instant::max(); }));
 }
 
 LiveWorkers PoolMachine::live_workers() const {

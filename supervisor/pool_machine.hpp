@@ -11,6 +11,7 @@
 //               max_workers, and its jobs stay its own.
 #pragma once
 
+#include <climits>
 #include <map>
 
 #include "fleet/calls.hpp"
@@ -58,6 +59,8 @@ class PoolMachine final : WakeUpMachine::Actions {
   /// `setup` is the text of a Setup, for the workers that run and for those to come.
   void configure(std::string setup, Duration idle_grace);
   void set_bounds(Bounds bounds, Instant now);
+  /// The pool grows no further than this, whatever its bounds, until it is allowed more.
+  void allow_up_to(int workers, Instant now);
   /// A job may have become claimable.
   void on_work_possible(Instant now);
   /// A survey that began at this wake sequence number has found nothing claimable.
@@ -89,8 +92,12 @@ class PoolMachine final : WakeUpMachine::Actions {
   [[nodiscard]] std::uint64_t activity() const { return activity_; }
   [[nodiscard]] std::uint64_t wake_sequence() const { return wake_ups_.sequence(); }
   [[nodiscard]] const Bounds& bounds() const { return bounds_; }
-  /// `room_is_kept`: the host is keeping memory for a job that does not fit yet.
-  [[nodiscard]] Constraint constraint(bool room_is_kept) const;
+  /// `of_host`: the host is keeping `memory` for a job that does not fit yet, or has no `cpu` left.
+  [[nodiscard]] Constraint constraint(std::optional<Constraint> of_host) const;
+  /// Whether the pool has wanted more workers than `allow_up_to` gave it.
+  [[nodiscard]] bool awaits_allowance() const { return awaits_allowance_; }
+  /// How many workers have reached the store.
+  [[nodiscard]] int connected() const;
   [[nodiscard]] LiveWorkers live_workers() const;
   [[nodiscard]] WorkerState state_of(int number) const { return wake_ups_.state_of(number); }
 
@@ -130,6 +137,8 @@ class PoolMachine final : WakeUpMachine::Actions {
   std::map<int, Worker> workers_;
   Order setup_;
   Bounds bounds_{0, 0};
+  int allowed_ = INT_MAX;
+  bool awaits_allowance_ = false;
   Duration idle_grace_{};
   int last_number_ = 0;
   std::uint64_t activity_ = 0;

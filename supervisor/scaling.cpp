@@ -1,25 +1,25 @@
 #include "supervisor/scaling.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <numeric>
 #include <utility>
 
+#include "fleet/report.hpp"
+
 namespace queue {
 
-std::string_view name_of(Constraint constraint) {
-  constexpr std::array names{"backlog", "min", "max", "memory"};
-  return names.at(static_cast<std::size_t>(constraint));
-}
+std::string_view name_of(Constraint constraint) { return pool_constraints.at(static_cast<std::size_t>(constraint)); }
 
 Growth decide_growth(const GrowthSnapshot& pool, const Bounds& bounds) {
   std::int64_t needed = 0;
   std::int64_t fitting = 0;
+  std::int64_t lacking_cpu = 0;
   auto room = pool.room;
   for (const Demand& demand : pool.demands) {
     std::int64_t workers = (demand.claimable + demand.concurrency - 1) / demand.concurrency;
     needed += workers;
+    if (demand.lacks_cpu) lacking_cpu += workers;
     if (!demand.admitted) continue;
     if (room && demand.worker_needs > Bytes{}) {
       workers = std::clamp<std::int64_t>(room->count / demand.worker_needs.count, 0, workers);
@@ -36,7 +36,8 @@ Growth decide_growth(const GrowthSnapshot& pool, const Bounds& bounds) {
 
   const std::int64_t to_max = bounds.max - pool.workers;
   const int add = static_cast<int>(std::max<std::int64_t>({std::min(fitting, to_max), bounds.min - pool.workers, 0}));
-  if (needed > add) return {add, add >= to_max ? Constraint::max : Constraint::memory};
+  if (needed > add && add >= to_max) return {add, Constraint::max};
+  if (needed > add) return {add, needed - lacking_cpu > add ? Constraint::memory : Constraint::cpu};
   return {add, needed < add || (add == 0 && pool.workers <= bounds.min) ? Constraint::min : Constraint::backlog};
 }
 

@@ -11,7 +11,7 @@
 namespace queue {
 
 /// What gives the pool its size.
-enum class Constraint : std::uint8_t { backlog, min, max, memory };
+enum class Constraint : std::uint8_t { backlog, min, max, memory, cpu, connections };
 [[nodiscard]] std::string_view name_of(Constraint constraint);
 
 struct Bounds {
@@ -26,6 +26,7 @@ struct Demand {
   int concurrency = 1;
   Bytes worker_needs;  ///< the memory of one more worker that runs these jobs
   bool admitted = true;
+  bool lacks_cpu = false;  ///< that, and not memory, is why they are not admitted
 };
 
 struct GrowthSnapshot {

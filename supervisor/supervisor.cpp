@@ -5,6 +5,7 @@
 #include <array>
 #include <csignal>
 
+#include "admission/cpu_watch.hpp"
 #include "admission/resident.hpp"
 #include "config/load.hpp"
 #include "core/random.hpp"
@@ -14,6 +15,7 @@
 #include "process/run_machine.hpp"
 #include "supervisor/backlog_counter.hpp"
 #include "supervisor/config_watch.hpp"
+#include "supervisor/connection_watch.hpp"
 #include "supervisor/host.hpp"
 #include "supervisor/pool.hpp"
 #include "supervisor/service.hpp"
@@ -53,6 +55,7 @@ class Supervisor final : SupervisorMachine::Actions {
     const Instant now = Clock::now();
     if (options_.max_time) shared_memory_.lock()->stop_at = now + *options_.max_time;
     if (options_.once) host_.limit_trials();
+    connections_.refresh(0s);
     machine_.start(next_policy(), now);
     run_machine(loop_, machine_, [this] { machine_.on_time(Clock::now()); });
     if (const auto& fault = machine_.fault()) throw StoreError(*fault);
@@ -116,8 +119,19 @@ class Supervisor final : SupervisorMachine::Actions {
                                  [this](bool pending) { machine_.on_pending(pending, Clock::now()); });
   }
 
-  [[nodiscard]] Host::Look look_at_host(bool is_working) override { return host_.look(pool_.pids(), is_working); }
-  [[nodiscard]] PoolSize size_pool() override { return host_.size(config_->pool); }
+  [[nodiscard]] Host::Look look_at_host(bool is_working) override {
+    if (cpu_.look(Clock::now())) loop_.post([this] { machine_.resize(Clock::now()); });
+    return host_.look(pool_.pids(), is_working);
+  }
+
+  [[nodiscard]] PoolSize size_pool() override {
+    SizingInput input = host_.sizing_input();
+    cpu_.configure(input.pool, input.cpus);
+    input.sleeping = cpu_.sleeping_jobs(Clock::now());
+    input.by_connections = connections_.share();
+    return queue::size_pool(input);
+  }
+
   [[nodiscard]] std::vector<std::string> out_of_reach() const override { return host_.out_of_reach(); }
   [[nodiscard]] ByName<std::string> failing_handlers() const override { return host_.failing(); }
   [[nodiscard]] GrowthSnapshot growth_snapshot(const Claimable& claimable) override {
@@ -146,7 +160,7 @@ class Supervisor final : SupervisorMachine::Actions {
                             .min_workers = pool_.bounds().min,
                             .max_workers = pool_.bounds().max,
                             .sizing = std::string(name_of(machine_.sizing())),
-                            .constraint = std::string(name_of(pool_.constraint())),
+                            .constraint = std::string(name_of(pool_.constraint(machine_.sizing()))),
                             .draining = machine_.is_shutting_down(),
                             .queues = queue_names_,
                             .workers = pool_.reports(host_.names())};
@@ -161,6 +175,7 @@ class Supervisor final : SupervisorMachine::Actions {
   }
 
   [[nodiscard]] BeatRequest compose_beat() {
+    connections_.refresh(10s);
     SupervisorReport report = own_report();
     report.stats = observer_.handler_stats();
     return {report_json(report).text(), host_.changed_profiles()};
@@ -180,6 +195,7 @@ class Supervisor final : SupervisorMachine::Actions {
   Signals signals_{loop_, {SIGTERM, SIGINT, SIGHUP}, std::bind_front(&Supervisor::on_signal, this)};
   SharedMemory shared_memory_;
   Host host_{shared_memory_};
+  CpuWatch cpu_{shared_memory_};
   Pool pool_{loop_, shared_memory_, id_};
   RunMover mover_{config_->redis};
   Membership membership_{
@@ -192,7 +208,12 @@ class Supervisor final : SupervisorMachine::Actions {
           .on_lease_renewed = [this](Instant ends) { shared_memory_.pool_status().lease_ends = ends; },
           .on_moves = [this] { mover_.wake(); },
       }};
-  BacklogCounter backlog_counter_{membership_.link(), [this] { return claimant(); }};
+  ConnectionWatch connections_{loop_, membership_.link(), pool_.machine(), [this] { machine_.resize(Clock::now()); }};
+  BacklogCounter backlog_counter_{membership_.link(), [this] {
+                                    // The survey may make the pool grow.
+                                    connections_.refresh(1s);
+                                    return claimant();
+                                  }};
   SupervisorMachine machine_{*this,
                              {queue_names_, options_.once, options_.max_time, config_->pool.shutdown_grace},
                              membership_.machine(),

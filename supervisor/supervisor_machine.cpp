@@ -74,14 +74,23 @@ void SupervisorMachine::set_size(const PoolSize& size, Instant now) {
   pool_.set_bounds(bounds, now);
 }
 
+/// A count of connections does not wobble as a measurement does, so it is followed at once.
+void SupervisorMachine::resize(Instant now) {
+  if (phase_ == Phase::starting) return;
+  const PoolSize size = actions_.size_pool();
+  const bool is_by_connections =
+      size.constraint == SizingConstraint::connections || sizing_ == SizingConstraint::connections;
+  const bool differs = size.max_workers != pool_.bounds().max || size.constraint != sizing_;
+  if (is_by_connections ? differs : damper_.follows(pool_.bounds().max, size.max_workers, now)) set_size(size, now);
+}
+
 /// The regular checks, as often as the heartbeat. The ping also lets a worker that waits for the lease see it renewed.
 void SupervisorMachine::tick(Instant now) {
   const Duration interval = membership_.beat_interval();
   next_tick_.set(now + interval);
   pool_.ping(static_cast<int>(std::max<Duration>(membership_.lease(), 10s) / interval));
   look_at_host(now);
-  if (const PoolSize size = actions_.size_pool(); damper_.follows(pool_.bounds().max, size.max_workers, now))
-    set_size(size, now);
+  resize(now);
   if (elapsed(last_prompt_, now) > settings_.fallback_poll) on_work_possible(now);
 }
 

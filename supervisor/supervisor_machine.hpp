@@ -69,6 +69,8 @@ class SupervisorMachine final : MembershipMachine::Listener, PoolMachine::Listen
   /// SIGTERM or SIGINT.
   void on_signal(std::string_view name, Instant now);
   void on_pending(bool is_pending, Instant now);
+  /// Has the pool sized again, ahead of the regular checks.
+  void resize(Instant now);
 
   /// These two cover the three other machines as well.
   void on_time(Instant now);

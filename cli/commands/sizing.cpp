@@ -16,12 +16,28 @@ namespace {
 /// A supervisor has one connection for its calls, one to listen on and one for workflows, and each worker has one.
 int redis_connections(int workers) { return workers + 3; }
 
+struct StoreSurvey {
+  FleetStatus status;
+  std::int64_t max_clients = 0;    ///< 0 if Redis does not tell
+  std::int64_t other_clients = 0;  ///< all but the fleet's workers
+};
+
 /// The sizes can be worked out without the store, only less well.
-FleetStatus status_if_reachable(const Config& config) {
+StoreSurvey survey_if_reachable(const Config& config) {
   if (config.path.empty() && config.redis.url.empty()) return {};
   try {
     CommandSession session(config);
-    return fleet_status(session.client);
+    StoreSurvey survey{fleet_status(session.client)};
+    bool is_counted = false;
+    session.client.link().count_clients([&](const FactsReply& reply) {
+      survey.max_clients = reply.facts.max_clients;
+      survey.other_clients = reply.facts.clients - 1;
+      is_counted = true;
+    });
+    session.client.loop().run_until([&] { return is_counted; });
+    for (const auto& each : survey.status.supervisors) survey.other_clients -= std::ssize(each.workers);
+    survey.other_clients = std::max<std::int64_t>(survey.other_clients, redis_connections(0));
+    return survey;
   } catch (const StoreError& error) {
     tell(fmt::format("measurements and supervisors are left out: {}", error.what()), "note: ");
     return {};
@@ -29,10 +45,12 @@ FleetStatus status_if_reachable(const Config& config) {
 }
 
 std::string_view min_workers_constraint(const SizingInput& input) {
+  if (input.by_connections && input.by_connections < input.pool.min_workers) return "connections";
   return input.pool.min_workers ? "manual" : "floor";
 }
 
-std::string sizing_json(const SizingInput& input, const PoolSize& size, const FleetStatus& status) {
+std::string sizing_json(const SizingInput& input, const PoolSize& size, const StoreSurvey& store) {
+  const FleetStatus& status = store.status;
   const auto figure = [](const Json& value, std::string_view constraint) {
     return JsonObject().add("value", value).add("constraint", constraint);
   };
@@ -57,11 +75,15 @@ std::string sizing_json(const SizingInput& input, const PoolSize& size, const Fl
                       .add("share_bytes", size.memory_share)
                       .add("worker_memory_bytes", size.worker_memory)
                       .add("basis", name_of(size.worker_memory_basis)))
+      .add("connections", JsonObject()
+                              .add("workers", input.by_connections)
+                              .add("max_clients", store.max_clients > 0 ? Json(store.max_clients) : nullptr))
       .add("supervisors", supervisors)
       .line();
 }
 
-std::string sizing_text(const SizingInput& input, const PoolSize& size, const FleetStatus& status) {
+std::string sizing_text(const SizingInput& input, const PoolSize& size, const StoreSurvey& store) {
+  const FleetStatus& status = store.status;
   Table here{"ON THIS HOST", "VALUE", "CONSTRAINT", "FROM"};
   here.add({"min_workers", size.min_workers, min_workers_constraint(input)});
   here.add({"max_workers", size.max_workers, name_of(size.constraint)});
@@ -74,6 +96,11 @@ std::string sizing_text(const SizingInput& input, const PoolSize& size, const Fl
                           format_size(size.worker_memory), name_of(size.worker_memory_basis))});
   } else {
     here.add({"  by ram", "-", "", "the memory is unknown"});
+  }
+  if (input.by_connections) {
+    here.add({"  by connections", *input.by_connections, "",
+              fmt::format("maxclients is {}; a tenth stays free, and {} are not workers'", store.max_clients,
+                          store.other_clients)});
   }
   here.add({"Redis connections", redis_connections(size.max_workers), "", "one a worker and three for the supervisor"});
 
@@ -88,12 +115,13 @@ std::string sizing_text(const SizingInput& input, const PoolSize& size, const Fl
 ExitStatus run_sizing(const Arguments& arguments) {
   const auto config = selected_config(arguments);
   const Probe probe(probe_root(arguments));
-  const auto status = status_if_reachable(config);
+  const auto store = survey_if_reachable(config);
   ByName<Profile> profiles;
-  for (const auto& handler : status.handlers) profiles.emplace(handler.name, handler.profile);
-  const auto input = with_measurements({probe.cpus(), probe.memory(), config.memory, config.pool}, config, profiles);
+  for (const auto& handler : store.status.handlers) profiles.emplace(handler.name, handler.profile);
+  auto input = with_measurements({probe.cpus(), probe.memory(), config.memory, config.pool}, config, profiles);
+  if (store.max_clients > 0) input.by_connections = workers_by_connections(store.max_clients, store.other_clients);
   const auto size = size_pool(input);
-  print(arguments.json() ? sizing_json(input, size, status) : sizing_text(input, size, status));
+  print(arguments.json() ? sizing_json(input, size, store) : sizing_text(input, size, store));
   return ExitStatus::done;
 }
 

@@ -1,5 +1,7 @@
 #include "cli/output/status_text.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "cli/output/job_cells.hpp"
@@ -52,7 +54,7 @@ std::string groups_text(const std::vector<AccountStatus>& groups) {
 }
 
 std::string handlers_text(const std::vector<HandlerStatus>& handlers) {
-  Table table{"HANDLER", "WAITING", "RUNNING", "PEAK MEMORY", "DURATION", "CPU TIME", "PAUSED"};
+  Table table{"HANDLER", "WAITING", "RUNNING", "PEAK MEMORY", "DURATION", "CPU TIME", "CORES", "PAUSED"};
   for (const auto& handler : handlers) {
     const auto& profile = handler.profile;
     const auto timed = [&](double seconds) {
@@ -60,7 +62,7 @@ std::string handlers_text(const std::vector<HandlerStatus>& handlers) {
     };
     table.add({handler.name, handler.waiting, bar(handler.running, handler.concurrency_limit),
                profile.peak() ? format_size(*profile.peak()) : "", timed(profile.duration_s), timed(profile.cpu_s),
-               pause_cell(handler)});
+               profile.jobs > 0 ? fmt::format("{:.2f}", profile.cpu_share) : "", pause_cell(handler)});
   }
   return table.text();
 }
@@ -105,6 +107,9 @@ std::string warnings_text(const FleetStatus& status) {
     warn("The supervisors' configs disagree; a job starts only if all of them admit it.");
   for (const auto& supervisor : status.supervisors) {
     for (const auto& [handler, blocked] : supervisor.blocked) {
+      // A pool whose CPUs are in use holds back every handler that computes, which matters only if it has jobs.
+      const auto account = std::ranges::find(status.handlers, handler, &HandlerStatus::name);
+      if (blocked.reason == WaitReason::cpu && (account == status.handlers.end() || account->waiting == 0)) continue;
       const std::string name = supervisor_name(supervisor);
       warn(blocked.reason == WaitReason::handler_failing
                ? fmt::format("{} cannot start {} ({}): {}", name, handler, name_of(blocked.reason), blocked.message)

@@ -90,7 +90,7 @@ struct Bottleneck {
   double to_clear = 0;    ///< and the one that would clear the backlog in `time_to_clear`
 };
 
-/// The setting for a limit, "memory", "pool", or nothing for jobs that no bound is holding up.
+/// The setting for a limit, "memory", "cpu", "pool", or nothing for jobs that no bound is holding up.
 std::string bound_of(const WaitingJobs& waiting, const FleetStatus& status) {
   if (!waiting.setting.empty()) return waiting.max >= std::max<std::int64_t>(waiting.needs, 1) ? waiting.setting : "";
   if (waiting.is_suspect) return "";
@@ -100,7 +100,9 @@ std::string bound_of(const WaitingJobs& waiting, const FleetStatus& status) {
   // Between two quick jobs a worker of a full pool looks free, and the next job ready.
   const bool is_ready = waiting.why.reason == WaitReason::ready;
   if (waiting.why.reason == WaitReason::memory || (is_ready && any_pool_is("memory"))) return "memory";
-  return waiting.why.reason == WaitReason::pool_full || (is_ready && any_pool_is("max")) ? "pool" : "";
+  if (waiting.why.reason == WaitReason::cpu || (is_ready && any_pool_is("cpu"))) return "cpu";
+  const bool is_full = any_pool_is("max") || any_pool_is("connections");
+  return waiting.why.reason == WaitReason::pool_full || (is_ready && is_full) ? "pool" : "";
 }
 
 /// Little's law: what is in use is the rate of jobs, times how long each holds its share, times that share.
@@ -125,6 +127,9 @@ Remedy remedy_for(const std::string& bound, const WaitingJobs& waiting, const Fl
   }
   std::int64_t workers = 0;
   for (const auto& each : status.supervisors) workers += bound == "pool" ? each.max_workers : busy_workers(each);
+  if (bound == "cpu") return {"cpu"};
+  if (bound == "pool" && std::ranges::count(status.supervisors, "connections", &SupervisorReport::sizing) > 0)
+    return {"connections", "maxclients in redis.conf so that the workers go", workers};
   if (bound == "pool") return {"pool", "pool.max_workers", workers, 1, status.supervisors.size() > 1 ? " in all" : ""};
   return {"memory", "memory.limit (or the container's limit) so that the workers that fit go", workers};
 }
@@ -176,8 +181,9 @@ void find_bottlenecks(const FleetView& fleet, ByName<Flow>& flows, Findings& fin
              run > 0s ? fmt::format(", though handler \"{}\" takes {}", largest.handler, format_duration(run)) : "",
              largest.why.reason != WaitReason::ready ? largest.why.message
              : bound == "pool"                       ? "every worker is busy (pool.max_workers)"
+             : bound == "cpu"                        ? "the running jobs use all the CPUs"
                                                      : "another worker would not fit in memory"),
-         bound == "pool" && std::ranges::all_of(fleet.status.supervisors, is_spent)
+         bound == "cpu" || (bound == "pool" && std::ranges::all_of(fleet.status.supervisors, is_spent))
              ? "More workers would not help, as the CPUs are all in use: add CPUs or hosts."
              : advice_for(bottleneck, remedy)});
   }

@@ -93,9 +93,11 @@ void expose_pool(Exposition& out, const SupervisorReport& report, const Config& 
   out.gauge("pool_min_workers", "The pool's lower bound.").add(report.min_workers);
   out.gauge("pool_max_workers", "The pool's upper bound.").add(report.max_workers);
   auto& constraints = out.gauge("pool_constraint", "1 for what gives the pool its size now.");
-  for (const char* name : {"backlog", "min", "max", "memory"})
-    constraints.add(report.constraint == name, {{"constraint", name}});
+  for (const char* name : pool_constraints) constraints.add(report.constraint == name, {{"constraint", name}});
 
+  out.gauge("cpu_limit_cores", "The CPUs that this pool may use.").add(report.cpus);
+  if (report.cpu_load)
+    out.gauge("cpu_load_cores", "The cores that this pool's running jobs want.").add(*report.cpu_load);
   out.gauge("memory_reserved_bytes", "What running jobs are still expected to grow by.")
       .add(report.memory_reserved.count);
   if (!report.memory_limit || !report.memory_available) return;

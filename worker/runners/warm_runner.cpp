@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "admission/idle_processes.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
@@ -24,7 +25,8 @@ WarmRunner::WarmRunner(RunnerContext& context, std::shared_ptr<const Handler> ha
       reply_lines_(max_reply_bytes, [this](std::string_view line, bool whole) { read_reply(line, whole); }),
       timeout_(context.loop),
       patience_(context.loop),
-      making_way_(context.loop) {
+      making_way_(context.loop),
+      idle_(context.loop) {
   PipeEnds requests = pipe_to_child();
   PipeEnds replies = pipe_from_child();
   const OwnedFd nothing(::open("/dev/null", O_RDONLY | O_CLOEXEC));
@@ -53,6 +55,7 @@ WarmRunner::WarmRunner(RunnerContext& context, std::shared_ptr<const Handler> ha
           if (!process_->has_exited()) break_off({OutcomeKind::failed, "closed descriptor 4"});
         });
       });
+  retire_if_spare();
   log::debug("warm handler started", {{"handler", handler_->config.name}, {"pid", process_->pid()}});
 }
 
@@ -94,6 +97,8 @@ void WarmRunner::take(Job job, Instant now) {
   sent_.emplace(std::move(id), SentJob{std::move(job), now, boot_->bytes_sent()});
   boot_->note_sent(requests_->buffer().size() - bytes_before);
   output_is_one_jobs_ = false;
+  process_->stdout_pipe().allow_for_a_job();
+  process_->stderr_pipe().allow_for_a_job();
   if (const auto& timeout = handler_->config.timeout; timeout && !timeout_.pending()) {
     timeout_.after(*timeout, [this] { check_timeouts(); });
   }
@@ -129,6 +134,7 @@ void WarmRunner::read_reply(std::string_view line, bool whole) {
   const Duration took = elapsed(answered.mapped().started, read_at_);
   output_is_one_jobs_ = false;
   boot_->note_answer();
+  worked_at_ = read_at_;
   ++answered_;
   answer_time_ += took;
   if (!process_->has_exited() && read_at_ - measured_at_ > (context_.pool.worker_memory ? 2ms : 250ms))
@@ -185,6 +191,7 @@ void WarmRunner::flush(bool more_coming) {
     if (host_state->has_outgrown_host(tracked())) {
       replace("memory", fmt::format("it has grown to {}, and memory is short", format_size(tracked().used)));
     }
+    tracked().is_leaving = retiring_;
     if (times_are_due) {
       HandlerState& handler_state = host_state->handlers.at(handler_->index);
       const auto each = [&](Duration total) {
@@ -206,6 +213,23 @@ void WarmRunner::flush(bool more_coming) {
 void WarmRunner::retire() {
   retiring_ = true;
   end_if_done();
+}
+
+/// Each worker may come to have a process of each warm handler, and a quiet pool needs only one.
+void WarmRunner::retire_if_spare() {
+  const Duration grace = std::max<Duration>(context_.pool.idle_grace, 1s);
+  const Instant now = Clock::now();
+  if (has_jobs() || !boot_->is_ready()) worked_at_ = now;
+  const Duration left = grace - elapsed(worked_at_, now);
+  idle_.after(left > 0s ? left : grace, [this] { retire_if_spare(); });
+  if (left > 0s || retiring_ || !boot_->is_proven()) return;
+  {
+    const auto host_state = context_.shared_memory.lock();
+    if (!is_spare_process(*host_state, tracked())) return;
+    tracked().is_leaving = true;
+  }
+  log::debug("ending a spare warm handler", {{"handler", handler_->config.name}, {"reason", "idle"}});
+  retire();
 }
 
 void WarmRunner::end_if_done() {
@@ -314,6 +338,7 @@ void WarmRunner::ended(const ProcessEnd& end) {
   gone_ = true;
   boot_->stop();
   timeout_.cancel();
+  idle_.cancel();
   patience_.cancel();
   learn_from_cut_short(context_.shared_memory.lock()->handlers.at(handler_->index), end.tracked);
 

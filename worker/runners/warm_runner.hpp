@@ -54,6 +54,7 @@ class WarmRunner : public Runner {
   void break_off(Outcome fault);
   void check_timeouts();
   void end_if_done();
+  void retire_if_spare();
   void measure(Instant now);
   void replace(std::string_view reason, const std::string& detail);
   [[nodiscard]] Outcome cause_of(const ProcessEnd& end) const;
@@ -77,6 +78,8 @@ class WarmRunner : public Runner {
   Timer timeout_;
   Timer patience_;
   Timer making_way_;
+  Timer idle_;
+  Instant worked_at_ = Clock::now();
   bool has_made_way_ = false;  ///< since the process last ran empty
   Instant read_at_;
 

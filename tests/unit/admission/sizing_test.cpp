@@ -15,6 +15,30 @@ std::string sized(const SizingInput& input) {
   return fmt::format("{} by {}", size.max_workers, name_of(size.constraint));
 }
 
+TEST_CASE("Running jobs that sleep widen the pool in steps, as far as their own CPU and memory allow") {
+  CHECK(sized({.cpus = 2, .wait_to_service = 0, .sleeping = {8, 0, 8_MiB}}) == "34 by cpu");
+  CHECK(sized({.cpus = 2, .wait_to_service = 0, .sleeping = {8, 0.8, 8_MiB}}) == "18 by cpu");
+  CHECK(sized({.cpus = 2, .memory_config = {.limit = 464_MiB}, .sleeping = {8, 0, 128_MiB}}) == "15 by ram");
+}
+
+TEST_CASE("Connections bound even a size that the operator gave") {
+  const PoolSize size = size_pool({.pool = {.min_workers = 50, .max_workers = 50}, .by_connections = 30});
+  CHECK((size.min_workers == 30 && size.max_workers == 30 && size.constraint == SizingConstraint::connections));
+  CHECK(workers_by_connections(40, 100) == 1);
+}
+
+TEST_CASE("Two pools that go by Redis's count of clients come to share them, and leave a tenth") {
+  int first = workers_by_connections(1000, 3);
+  int second = 0;
+  CHECK(first > 800);
+  for (int round = 0; round < 40; ++round) {
+    second = workers_by_connections(1000, 6 + first);
+    first = workers_by_connections(1000, 6 + second);
+    CHECK(6 + first + second <= 900);
+  }
+  CHECK(first - second < 30);
+}
+
 TEST_CASE("CPUs size the pool when memory is unknown") {
   CHECK(sized({.cpus = 8}) == "32 by cpu");
   CHECK(sized({.cpus = 0.5}) == "2 by cpu");

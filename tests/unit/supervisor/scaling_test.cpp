@@ -20,6 +20,13 @@ TEST_CASE("The pool grows to its backlog, as far as its bounds and memory let it
   CHECK(decide_growth({.workers = 1, .demands = {{500}}, .whole_workers = 1}, bounds) == Growth{1, Constraint::memory});
 }
 
+TEST_CASE("The pool does not grow for jobs that lack CPU, and says so unless others lack memory") {
+  const Demand lacks_cpu{.claimable = 3, .admitted = false, .lacks_cpu = true};
+  CHECK(decide_growth({.workers = 3, .demands = {lacks_cpu, {2}}}, {1, 8}) == Growth{2, Constraint::cpu});
+  CHECK(decide_growth({.workers = 3, .demands = {lacks_cpu, {2, 1, 1_GiB, false}}}, {1, 8}) ==
+        Growth{0, Constraint::memory});
+}
+
 TEST_CASE("An empty pool starts a worker whatever the room, unless admission would give it nothing") {
   CHECK(decide_growth({.demands = {{5, 1, 1_GiB}}, .room = 1_MiB}, {0, 8}) == Growth{1, Constraint::memory});
   CHECK(decide_growth({.demands = {{5, 1, 1_GiB, false}}, .room = 1_MiB}, {0, 8}) == Growth{0, Constraint::memory});
