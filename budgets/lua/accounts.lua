@@ -1,134 +1,156 @@
 -- What a queue, a group or a handler has in use. An account's id is q, g or h and then the name. Usage is counted
--- whether or not a limit applies, so that a limit added later counts the running jobs. An empty account is deleted.
--- The index `queues` lists the queues' accounts, and the sorted set `groups` the groups' by how busy they are.
+-- whether or not a limit applies, so that a limit added later counts the running jobs. A tenant that only has waiting
+-- jobs has nothing stored here. The index `queues` lists the queues' accounts, and `groups` those of the groups
+-- that are paused or have more than running jobs to show.
 
+local Cache = require('store/lua/cache')
+local CachedRows = require('store/lua/cached_rows')
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
-local Db = require('store/lua/db')
 local Hints = require('store/lua/hints')
+local Hook = require('store/lua/hook')
 local Index = require('store/lua/index')
 local Limits = require('budgets/lua/limits')
-local Phases = require('store/lua/phases')
-local Rows = require('store/lua/rows')
 local Timers = require('store/lua/timers')
 local Window = require('budgets/lua/window')
 
-local Accounts = {}
-local loaded -- the accounts that this call has asked for, by id
+local Accounts = {
+  -- Gets a group's name and a set of handlers. Returns how many jobs of other handlers wait in that group's own lanes.
+  count_in_lanes = Hook.new(),
+}
 local loosened -- the accounts that may now admit a job that they refused
+local opened -- those of them for which the counts of running jobs and cost do not show that
 
 local NEVER = Call.NEVER
 -- Between looks at a window or pause that seems over, while no pool has confirmed that so much time has passed;
 -- see store/lua/clock.lua.
 local UNWITNESSED_RETRY_MS = 1000
 
-local ACCOUNTS = {
-  key = 'accounts',
-  fields = {
-    'running', 'cost', 'waiting', 'delayed',
-    'by_handler', -- of a group: how many of its waiting jobs each handler's account counts too
-    'paused_until', 'windows', 'reservations',
-    'parked', -- how many lanes are parked on this account
-    'recheck_after', 'recheck_again', -- the cursor of a pass over those lanes, and whether another pass must follow
-    'blocked', -- the account has refused a job since its last wake hint
-    'contended_at', -- when a refusal last left a worker idle
-    'opens_at', 'timer', -- when a rate next has room, and when the account's timer fires
-    'ready', 'turn', 'listed', -- of a queue: its ready lanes, its turn, and its score in the sorted set `active`
-    'taken_by', 'taken_from', -- the supervisor and the lane of the last claim that charged the account
-    'taken_only', -- that claim's handler, if its worker could take no other
-  },
-  prepare = function(account, id)
-    account.id, account.kind, account.name = id, string.sub(id, 1, 1), string.sub(id, 2)
-    account.had = { running = account.running, cost = account.cost, waiting = account.waiting, listed = account.listed }
-  end,
+local DEFAULTS = {
+  q = { __index = { kind = 'q', waiting = 0, delayed = 0, parked = 0 } },
+  g = { __index = { kind = 'g', waiting = 0, delayed = 0, parked = 0 } },
+  h = { __index = { kind = 'h', waiting = 0, delayed = 0, parked = 0 } },
 }
 
-Phases.begin.add(function() loaded, loosened = {}, {} end)
+local ACCOUNTS = CachedRows.define({
+  letter = 'a',
+  fields = {
+    'running', 'cost',
+    'waiting', -- of a group: only its steps' jobs, and its own jobs that wait aside
+    'delayed',
+    'parked', -- how many lanes are parked on this account
+    'taken_by', 'taken_from', -- the supervisor and the lane of the last claim that charged the account
+    'taken_only', -- that claim's handler, if its worker could take no other
+    'blocked', -- the account has refused a job since its last wake hint
+    'contended_at', -- when a refusal last left a worker idle
+    'paused_until', 'windows', 'reservations',
+    'opens_at', 'timer', -- when a rate next has room, and when the account's timer fires
+    'listed', -- in `queues` or `groups`
+    'recheck_after', 'recheck_again', -- the cursor of a pass over the parked lanes, and whether another must follow
+  },
+  blank = function(id)
+    -- `freed` and `freed_cost` are what this call has released, less what it has charged.
+    return setmetatable({ id = id, name = string.sub(id, 2), running = 0, cost = 0, freed = 0, freed_cost = 0,
+      stored = false, changed = false, limits = false }, DEFAULTS[string.sub(id, 1, 1)])
+  end,
+  is_blank = function(account)
+    return account.running + account.waiting + account.delayed + account.parked == 0
+      and not (account.paused_until or account.windows or account.reservations or account.opens_at)
+  end,
+})
 
-function Accounts.get(id)
-  local account = loaded[id]
-  if account then return account end
-  account = Rows.get(ACCOUNTS, id) or Rows.create(ACCOUNTS, id,
-    { running = 0, cost = 0, waiting = 0, delayed = 0, parked = 0, ready = 0, is_new = true })
-  loaded[id] = account
-  return account
-end
+local get, change = ACCOUNTS.get, ACCOUNTS.change
 
--- For when the policies change within a call.
-function Accounts.forget_limits()
-  for _, account in pairs(loaded) do account.limits = nil end
+Accounts.get, Accounts.get_all = get, ACCOUNTS.get_all
+-- Whoever sets a stored field of an account calls this too.
+Accounts.change = change
+
+Cache.opened.add(function() loosened, opened = nil, {} end)
+
+local function loosen(account)
+  loosened = loosened or {}
+  loosened[account] = true
 end
 
 -- Returns each loosened account once, as the keys of a table; nil if there is none.
 function Accounts.take_loosened()
-  if not next(loosened) then return nil end
   local accounts = loosened
-  loosened = {}
+  loosened = nil
   return accounts
 end
 
 -- The account may admit more, for a reason that its counts of running jobs and cost do not show.
-function Accounts.open_up(account) account.opened, loosened[account] = true, true end
+function Accounts.open_up(account)
+  opened[account] = true
+  change(account)
+  loosen(account)
+end
 
 function Accounts.open_at(account, at)
-  if at then account.opens_at = math.min(account.opens_at or NEVER, at) end
-end
-
-function Accounts.count_waiting(route, count)
-  local queue = Accounts.get(route.queue_account)
-  local provider = Accounts.provider(route)
-  Call.meta.waiting, queue.waiting = Call.meta.waiting + count, queue.waiting + count
-  provider.waiting = provider.waiting + count
-  if not route.group or route.group == route.step_group then return end
-  local group = Accounts.get(route.group_account)
-  group.waiting = group.waiting + count
-  if not route.step_group then
-    local counts = group.by_handler or {}
-    local total = (counts[route.handler] or 0) + count
-    counts[route.handler] = total > 0 and total or nil
-    group.by_handler = next(counts) and counts
+  if at and at < (account.opens_at or NEVER) then
+    account.opens_at = at
+    change(account)
   end
-end
-
--- A handler's group is looked up when a job is claimed, so the handlers' accounts count the jobs that wait for it.
-function Accounts.waiting_in_group(group, max_handlers)
-  local waiting, handlers = group.waiting, Limits.handlers_in(group.name)
-  for i = 1, math.min(#handlers, max_handlers or NEVER) do
-    waiting = waiting + Accounts.get('h' .. handlers[i]).waiting - ((group.by_handler or {})[handlers[i]] or 0)
-  end
-  return waiting
-end
-
-function Accounts.count_delayed(route, count)
-  local queue = Accounts.get(route.queue_account)
-  Call.meta.delayed, queue.delayed = Call.meta.delayed + count, queue.delayed + count
-end
-
--- The accounts that a job on this route is charged to, given its handler's `groups`. Also returns how many of them,
--- from the first, are the same for the job's whole lane set.
-function Accounts.for_route(route, groups)
-  local accounts, has_own = { Accounts.get(route.queue_account), Accounts.get(route.handler_account) }, not route.group
-  if route.step_group then groups = { route.step_group } end
-  for i = 1, #groups do
-    accounts[2 + i], has_own = Accounts.get('g' .. groups[i]), has_own or groups[i] == route.group
-  end
-  if not has_own then accounts[3 + #groups] = Accounts.get(route.group_account) end
-  return accounts, 2 + #groups
 end
 
 -- The account of the step's group, else of the handler's `group`, else of the handler.
 function Accounts.provider(route, group)
   group = route.step_group or group
-  return Accounts.get(group and 'g' .. group or route.handler_account)
+  return get(group and 'g' .. group or route.handler_account)
 end
 
-function Accounts.charge(account, count, cost, tokens)
+function Accounts.count_waiting(route, count)
+  local meta, queue = Call.meta, get(route.queue_account)
+  meta.waiting, queue.waiting = meta.waiting + count, queue.waiting + count
+  change(queue)
+  if route.step_group and route.step_group == route.group then return end
+  local provider = Accounts.provider(route)
+  provider.waiting = provider.waiting + count
+  change(provider)
+end
+
+-- For jobs that go on waiting outside their lanes, where their group would not find them.
+function Accounts.count_aside(route, count)
+  if not route.group then return end
+  local group = get(route.group_account)
+  group.waiting = group.waiting + count
+  change(group)
+end
+
+-- A handler's group is looked up when a job is claimed, so the handlers' accounts count the jobs that wait for it.
+function Accounts.waiting_in_group(group, max_handlers)
+  local waiting, handlers = group.waiting, Limits.handlers_in(group.name)
+  for i = 1, math.min(#handlers, max_handlers or NEVER) do waiting = waiting + get('h' .. handlers[i]).waiting end
+  return waiting + Accounts.count_in_lanes.first(group.name, handlers.by_name)
+end
+
+function Accounts.count_delayed(route, count)
+  local queue = get(route.queue_account)
+  Call.meta.delayed, queue.delayed = Call.meta.delayed + count, queue.delayed + count
+  change(queue)
+end
+
+-- The accounts that a job on this route is charged to, given its handler's `groups`. Also returns how many of them,
+-- from the first, are the same for the job's whole lane set.
+function Accounts.for_route(route, groups)
+  local accounts, has_own = { get(route.queue_account), get(route.handler_account) }, not route.group
+  if route.step_group then groups = { route.step_group } end
+  for i = 1, #groups do
+    accounts[2 + i], has_own = get('g' .. groups[i]), has_own or groups[i] == route.group
+  end
+  if not has_own then accounts[3 + #groups] = get(route.group_account) end
+  return accounts, 2 + #groups
+end
+
+function Accounts.charge(account, count, cost)
   account.running, account.cost = account.running + count, account.cost + cost
-  Window.record(account, Limits.of(account).rates, count, tokens)
+  account.freed, account.freed_cost = account.freed - count, account.freed_cost - cost
+  if not account.changed then change(account) end
 end
 
 function Accounts.release(account, count, cost)
-  account.running, account.cost, loosened[account] = account.running - count, account.cost - cost, true
+  Accounts.charge(account, -count, -cost)
+  if account.parked > 0 or account.kind == 'q' or account.reservations then loosen(account) end
 end
 
 -- `span` is in milliseconds: NEVER for good, or 0 to resume. Pauses go by the steady clock, as a provider may have
@@ -146,7 +168,7 @@ function Accounts.pause_left(account)
 end
 
 local account_timer = Timers.define('a', function(id)
-  local account = Accounts.get(id)
+  local account = get(id)
   account.timer, account.opens_at = nil, nil
   if account.paused_until and account.paused_until <= Clock.witnessed() then account.paused_until = nil end
   if account.windows and Window.empty_at(account) <= Clock.witnessed() then account.windows = nil end
@@ -169,35 +191,32 @@ local function keep_timer(account)
   end
 end
 
-local function tally(account)
-  local had = account.had
-  -- No claim looks at a queue that is not listed, so no claim can have marked such a queue as blocked. One that was
-  -- empty has only new lanes, which send their own hint.
-  if account.listed and not had.listed and had.waiting > 0
-    or account.blocked and (account.opened or account.running < had.running or account.cost < had.cost) then
+function ACCOUNTS.tally(account)
+  if account.blocked and (opened[account] or account.freed > 0 or account.freed_cost > 0) then
     account.blocked = nil
     Hints.wake()
   end
-  if account.running + account.waiting + account.delayed + account.parked == 0
-    and not (account.paused_until or account.windows or account.reservations) then
-    Rows.drop(ACCOUNTS, account.id)
+  account.freed, account.freed_cost = 0, 0
+  if opened[account] then opened[account] = nil end
+  if ACCOUNTS.is_blank(account) then
     if account.timer then account_timer.clear(account.id) end
-    if not account.is_new and account.kind ~= 'h' then
-      Index.remove(account.kind == 'q' and 'queues' or 'groups', account.name)
+    if account.listed then Index.remove(account.kind == 'q' and 'queues' or 'groups', account.name) end
+    -- What is cached must read as it would once deleted.
+    local fields = ACCOUNTS.fields
+    for i = 3, #fields do
+      if account[fields[i]] then account[fields[i]] = nil end
     end
     return
   end
   if account.opens_at or account.paused_until or account.windows then keep_timer(account) end
-  if account.kind == 'q' and account.is_new then
-    Index.add('queues', account.name)
-  elseif account.kind == 'g'
-    and (account.is_new or account.running ~= had.running or account.waiting ~= had.waiting) then
-    Db.write('ZADD', 'groups', string.format('%d', account.running * 2 ^ 32 + account.waiting), account.name)
+  if not account.listed and (account.kind == 'q'
+      or account.kind == 'g' and (account.waiting > 0 or account.paused_until or account.windows)) then
+    account.listed = true
+    Index.add(account.kind == 'q' and 'queues' or 'groups', account.name)
   end
 end
 
-Phases.tally.add(function()
-  for _, account in pairs(loaded) do tally(account) end
-end)
+-- The names of so many groups of the index.
+function Accounts.some_groups(count) return Index.after('groups', '', count) end
 
 return Accounts

@@ -7,22 +7,14 @@
 -- `by` is the table of the config that the figures come from.
 
 local Call = require('store/lua/call')
+local Db = require('store/lua/db')
+local Phases = require('store/lua/phases')
 local Policy = require('fleet/lua/policy')
 
 local Limits = {}
 
 local CEILINGS = { limit = '.concurrency_limit', budget = '.cost_budget', max_waiting = '.max_waiting' }
 local RATES = { rate = '.rate_limit', token_rate = '.token_rate' }
-
--- One entry of a policy applies to an account, whole: that of its exact name, else that of the longest prefix.
-function Limits.entry(policy, id)
-  local entry = Policy.read(policy.digest, id)
-  if entry or string.sub(id, 1, 1) ~= 'g' then return entry end
-  for _, length in ipairs(policy.prefix_lengths) do
-    entry = length < #id and Policy.read(policy.digest, 'w' .. string.sub(id, 2, length + 1))
-    if entry then return entry end
-  end
-end
 
 local function tighten(limits, entry)
   for key, setting in pairs(CEILINGS) do
@@ -37,41 +29,85 @@ local function tighten(limits, entry)
   end
 end
 
--- `key` is an account's id, and then perhaps a tab and the handler whose own limit is left out.
+local pattern_text = Policy.derive(function(key) return Policy.text(string.match(key, '([^\t]*)\t(.*)')) end)
+
+-- The policy's entry for the account and its list of caps, as one JSON list. One entry applies, whole: that of the
+-- exact name, else that of the longest prefix.
+local function texts_in(policy, id)
+  local texts = Db.read('HMGET', 'policy:' .. policy.digest, id, 'c' .. id)
+  local entry, lengths = texts[1], policy.prefix_lengths
+  for i = 1, string.sub(id, 1, 1) == 'g' and #lengths or 0 do
+    entry = entry or lengths[i] < #id and pattern_text(policy.digest .. '\tw' .. string.sub(id, 2, lengths[i] + 1))
+  end
+  return '[' .. (entry or '{}') .. ',' .. (texts[2] or '[]') .. '],'
+end
+
+-- `key` is JSON: texts_in for each policy, and then the handler whose own limit is left out. All the tenants under one
+-- pattern have the same key, and so share their limits.
 local tightest = Policy.derive(function(key)
-  local limits, id, replaced = { rates = {} }, string.match(key, '^([^\t]*)\t?(.*)')
-  for _, policy in ipairs(Policy.in_force()) do
-    tighten(limits, Limits.entry(policy, id) or {})
-    for _, cap in ipairs(Policy.read(policy.digest, 'c' .. id) or {}) do
+  local limits, parts = { rates = {}, policies = Policy.in_force() }, cjson.decode(key)
+  local replaced = table.remove(parts)
+  for _, part in ipairs(parts) do
+    tighten(limits, part[1])
+    for _, cap in ipairs(part[2]) do
       if cap.handler ~= replaced then tighten(limits, cap) end
     end
   end
-  limits.any = limits.limit or limits.budget or limits.rates[1]
+  limits.has_rates = limits.rates[1] ~= nil
+  limits.any = limits.limit or limits.budget or limits.has_rates
   return limits
 end)
+
+local function look_up(id, replaced)
+  local key, policies = '[', Policy.in_force()
+  for i = 1, #policies do key = key .. texts_in(policies[i], id) end
+  return tightest(key .. (replaced and cjson.encode(replaced) or 'false') .. ']')
+end
+
+local for_step = Policy.derive(function(key) return look_up(string.match(key, '(.*)\t(.*)')) end)
+
+local in_force
+
+local function note_policies() in_force = Policy.in_force() end
+
+Phases.begin.add(note_policies)
+
+-- For when the policies change within a call.
+Limits.refresh = note_policies
 
 -- Returns { limit, budget, max_waiting }, each with its setting under KEY_by, and `rates`: { of, max, window, by }.
 -- `any` is set if one of them can hold a job back.
 -- With a route, the limits for that route's jobs: a step's concurrency_limit takes the place of its handler's.
 function Limits.of(account, route)
-  if route and route.step_limit then return tightest(account.id .. '\t' .. route.handler) end
+  if route and route.step_limit then return for_step(account.id .. '\t' .. route.handler) end
   local limits = account.limits
-  if not limits then
-    limits = tightest(account.id)
-    account.limits = limits -- for this call; budgets/lua/accounts.lua drops it if the policies change
+  if not limits or limits.policies ~= in_force then
+    limits = look_up(account.id)
+    account.limits = limits
   end
   return limits
 end
 
-local definitions_of = Policy.derive(function(handler) return Policy.values('d' .. handler) end)
+-- The handler's different definitions; and under each digest, that policy's.
+local definitions_of = Policy.derive(function(handler)
+  local definitions, by_text = {}, {}
+  for _, policy in ipairs(Policy.in_force()) do
+    local text = Policy.text(policy.digest, 'd' .. handler)
+    if text and not by_text[text] then
+      by_text[text] = cjson.decode(text)
+      definitions[#definitions + 1] = by_text[text]
+    end
+    definitions[policy.digest] = by_text[text]
+  end
+  -- A handler that no policy has asks for nothing beyond its jobs' own figures.
+  definitions[1] = definitions[1] or { cost = 0, tokens = 0 }
+  return definitions
+end)
 
-local UNKNOWN_HANDLER = { { cost = 0, tokens = 0 } }
+Limits.definitions = definitions_of
 
--- The handler as each policy defines it. A handler that no policy has asks for nothing beyond its jobs' own figures.
-function Limits.definitions(handler)
-  local definitions = definitions_of(handler)
-  return definitions[1] and definitions or UNKNOWN_HANDLER
-end
+-- Nil if that policy lacks the handler, or is not in force, as for a worker that has yet to hear of a reload.
+function Limits.definition(digest, handler) return definitions_of(handler)[digest] end
 
 -- Every group that a policy in force puts the handler in; more than one while a rolling deploy renames the group.
 Limits.groups_of = Policy.derive(function(handler)
@@ -83,15 +119,18 @@ Limits.groups_of = Policy.derive(function(handler)
   return groups
 end)
 
--- Every handler that a policy in force puts in the group.
+local NO_HANDLERS = { by_name = {} }
+
+-- Every handler that a policy in force puts in the group, and the same as a set under `by_name`.
 Limits.handlers_in = Policy.derive(function(group)
-  local all, seen = {}, {}
+  local seen = {}
+  local all = { by_name = seen }
   for _, handlers in ipairs(Policy.values('m' .. group)) do
     for _, handler in ipairs(handlers) do
       if not seen[handler] then all[#all + 1], seen[handler] = handler, true end
     end
   end
-  return all
+  return all[1] and all or NO_HANDLERS
 end)
 
 -- Whether a live supervisor would take a job on this route.
@@ -99,7 +138,7 @@ function Limits.is_served(route)
   for _, policy in ipairs(Policy.in_force()) do
     for _, pool in ipairs(policy.pools) do
       if (not pool.queues or pool.queues[route.queue]) and not pool.without[route.handler]
-        and Policy.text(policy.digest, 'd' .. route.handler) then
+        and Limits.definition(policy.digest, route.handler) then
         return true
       end
     end

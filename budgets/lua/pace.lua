@@ -34,12 +34,20 @@ local function schedule(account, rate, unit, left, has_backlog)
   local ms_each, slack = rate.window / rate.max, slack_of(rate)
   -- `room` is what may start before a bucket expires, and `ms_each_to_last` the pace at which it lasts until then.
   local due, last, ms_each_to_last, room = -Call.NEVER, nil, 0, left + unit
-  for first, latest, starts, amount, expiry in Window.buckets(account, rate) do
+  local column, buckets, live = Window.BUCKET_COLUMN[rate.of], Window.buckets(account, rate.window)
+  local expiry_from_now = Window.bucket_expiry(-Clock.steady, rate.window)
+  -- This runs for each lane of a claim, so it does without math.min and math.max.
+  for i = live, #buckets, Window.BUCKET_WIDTH do
+    local latest, starts, amount = buckets[i], buckets[i + 1], buckets[i + column]
     if starts > 0 then
       -- A burst that was let through leaves no debt beyond its last start.
-      due, last = math.min(math.max(due, first - slack) + amount * ms_each, latest + amount / starts * ms_each), latest
+      local earliest, ceiling = buckets[i + 3] - slack, latest + amount / starts * ms_each
+      due, last = (due > earliest and due or earliest) + amount * ms_each, latest
+      if due > ceiling then due = ceiling end
     end
-    ms_each_to_last, room = math.max(ms_each_to_last, (expiry - Clock.steady) / room), room + amount
+    local ms_to_last = (latest + expiry_from_now) / room
+    if ms_to_last > ms_each_to_last then ms_each_to_last = ms_to_last end
+    room = room + amount
   end
   -- After a burst, what is left must last until the burst leaves the window.
   if has_backlog and last and ms_each_to_last > BURST_GAP * ms_each then

@@ -34,7 +34,7 @@ function Regroup.apply(before)
   for _, policy in ipairs(policies) do
     changed, regrouped = changed or not digests[policy.digest], regrouped or not groupings[policy.grouping]
   end
-  Accounts.forget_limits()
+  Limits.refresh()
   -- The groups that the configs name are looked at first, as the sweeps may have many tenants to get through.
   for _, policy in ipairs(changed and policies or {}) do
     for _, group in ipairs(Policy.read(policy.digest, 'header').groups) do

@@ -7,6 +7,7 @@
 --   short       likewise for cost or tokens
 
 local Accounts = require('budgets/lua/accounts')
+local Cache = require('store/lua/cache')
 local Call = require('store/lua/call')
 local Deferrals = require('budgets/lua/deferrals')
 local Limiter = require('budgets/lua/limiter')
@@ -16,24 +17,38 @@ local Requirements = {}
 
 local NEVER = Call.NEVER
 
+-- What the jobs of one lane set have in common under that definition, as the metatable of their needs.
+local function common_to(route, definition)
+  local groups = Limits.groups_of(route.handler)
+  local common = {
+    definition = definition, groups = groups, cost = definition.cost, tokens = definition.tokens,
+    provider = Accounts.provider(route, definition.group),
+    shared = 2 + (route.step_group and 1 or #groups), -- so many accounts hold the whole lane set, the rest one lane
+  }
+  common.__index = common
+  definition.commons = definition.commons or {}
+  definition.commons[route.set] = common
+  Cache.count_item()
+  return common
+end
+
 -- Returns the job's `needs`, which the functions below take.
 -- `figures` has the job's own cost and tokens, if any; `rank` is as in budgets/lua/limiter.lua.
 function Requirements.of(route, definition, figures, rank)
-  local groups, provider = Limits.groups_of(route.handler), Accounts.provider(route, definition.group)
-  local accounts, shared = Accounts.for_route(route, groups)
-  local limiting = { shared = {}, own = {} }
-  for i = 1, #accounts do
-    local account, list = accounts[i], i <= shared and limiting.shared or limiting.own
-    if account.paused_until or account.reservations or Limits.of(account).any then list[#list + 1] = account end
+  local common = definition.commons and definition.commons[route.set] or common_to(route, definition)
+  local accounts = route.accounts
+  if not accounts or accounts.groups ~= common.groups then
+    accounts = Accounts.for_route(route, common.groups)
+    route.accounts, accounts.groups = accounts, common.groups
   end
-  return {
-    route = route, definition = definition, rank = rank, groups = groups,
-    accounts = accounts, shared = shared, -- the first `shared` accounts hold the whole lane set, the rest only the lane
-    limiting = limiting, -- of each of the two kinds, the accounts that have a limit, a pause or a reservation
-    cost = figures.cost or definition.cost, tokens = figures.tokens or definition.tokens,
-    provider = provider,
-    owner = route.group and Accounts.get(route.group_account) or provider, -- whose turn it takes; what --limit counts
-  }
+  local needs = setmetatable({
+    route = route, rank = rank, accounts = accounts,
+    -- What --limit counts.
+    owner = accounts[common.shared + 1] or route.group and Accounts.get(route.group_account) or common.provider,
+  }, common)
+  if figures.cost then needs.cost = figures.cost end
+  if figures.tokens then needs.tokens = figures.tokens end
+  return needs
 end
 
 -- Each test looks at one account, and returns the setting that is in the way and its rate.
@@ -47,8 +62,8 @@ local function closed(needs, account)
   local setting, rate = Limiter.closed(account, route)
   if setting then return setting, rate end
   -- A figure from the handler is the same for the whole lane, so no job behind this one would fit either.
-  return Limiter.oversized(account, route.handlers_cost and needs.cost or 0,
-    route.handlers_tokens and needs.tokens or 0)
+  return Limiter.oversized(account, route.cost_class == 'h' and needs.cost or 0,
+    route.tokens_class == 'h' and needs.tokens or 0)
 end
 
 local function full(needs, account)
@@ -58,7 +73,7 @@ end
 
 local function short(needs, account) return Limiter.short(account, needs.rank, needs.cost, needs.tokens) end
 
--- The order of obstacles: the most lasting comes first. A row applies its `test` to the limiting accounts of one kind,
+-- The order of obstacles: the most lasting comes first. A row applies its `test` to the accounts of one kind,
 -- or compares a `limit` of the route itself with the running jobs of the job's provider or owner. Its `scope` is the
 -- jobs that it holds back:
 --   job   this job alone         lane         its whole lane
@@ -89,14 +104,17 @@ end
 
 -- The job's first obstacle of that scope; `any` takes in all scopes.
 function Requirements.obstacle(needs, scope)
-  local rows, route, limiting = ROWS_OF[scope], needs.route, needs.limiting
+  local rows, route, accounts = ROWS_OF[scope], needs.route, needs.accounts
   for i = 1, #rows do
     local row = rows[i]
-    local accounts, max = limiting[row.accounts], route[row.limit]
-    if accounts then
-      for j = 1, #accounts do
-        local setting, rate = row.test(needs, accounts[j])
-        if setting then return { kind = row.kind, account = accounts[j], setting = setting, rate = rate } end
+    local is_shared, max = row.accounts == 'shared', row.limit and route[row.limit]
+    if row.test then
+      for j = is_shared and 1 or needs.shared + 1, is_shared and needs.shared or #accounts do
+        local account, setting, rate = accounts[j], nil, nil
+        if account.paused_until or account.reservations or Limits.of(account).any then
+          setting, rate = row.test(needs, account)
+        end
+        if setting then return { kind = row.kind, account = account, setting = setting, rate = rate } end
       end
     elseif max and needs[row.of].running >= max and (max == 0) == (row.kind == 'closed') then
       return { kind = row.kind, account = needs[row.of], setting = 'limit', max = max }
@@ -117,20 +135,31 @@ function Requirements.is_oversized_for_all(route, figures)
   return true
 end
 
--- How many jobs, how much cost and how many tokens may start now.
-function Requirements.room(needs)
-  local route, cost, tokens = needs.route, NEVER, NEVER
-  local slots = math.min((route.limit or NEVER) - needs.owner.running,
-    (route.step_limit or NEVER) - needs.provider.running)
-  for i = 1, #needs.accounts do
-    local account = needs.accounts[i]
-    if account.reservations or Limits.of(account).any then
-      local spare_cost, spare_tokens = Limiter.spare(account, needs.rank)
-      slots = math.min(slots, (Limiter.slots(account, route, needs.rank, needs.tokens)))
-      cost, tokens = math.min(cost, spare_cost), math.min(tokens, spare_tokens)
+local function room_in(account, needs)
+  if Limiter.closed(account, needs.route) then return 0, 0, 0 end
+  return Limiter.slots(account, needs.route, needs.rank, needs.tokens), Limiter.spare(account, needs.rank)
+end
+
+-- How many jobs, how much cost and how many tokens may start now; nothing if this job has an obstacle. With `first`,
+-- only the accounts from that one on count. Most jobs have no obstacle, and this shows it at a fraction of the cost.
+function Requirements.room(needs, first)
+  local route, accounts, cost, tokens = needs.route, needs.accounts, NEVER, NEVER
+  local slots, step_limit = route.limit and route.limit - needs.owner.running or NEVER, route.step_limit
+  if step_limit and not first then slots = math.min(slots, step_limit - needs.provider.running) end
+  for i = first or 1, #accounts do
+    local account = accounts[i]
+    local limits = Limits.of(account)
+    if limits.has_rates or step_limit or account.paused_until or account.reservations then
+      local more_slots, more_cost, more_tokens = room_in(account, needs)
+      slots, cost, tokens = math.min(slots, more_slots), math.min(cost, more_cost), math.min(tokens, more_tokens)
+    elseif limits.any then
+      local limit, budget = limits.limit, limits.budget
+      if limit and limit - account.running < slots then slots = limit - account.running end
+      if budget and budget - account.cost < cost then cost = budget > account.cost and budget - account.cost or 0 end
+      if budget == 0 then return nil end
     end
   end
-  return slots, cost, tokens
+  if slots > 0 and needs.cost <= cost and needs.tokens <= tokens then return slots, cost, tokens end
 end
 
 -- Has the account's timer fire when the obstacle, if it is a rate, lets the job through.
@@ -143,8 +172,11 @@ end
 
 -- Makes sure that supervisors get a hint when the obstacle clears.
 function Requirements.wait_for(needs, obstacle)
-  if not obstacle.account.blocked then Deferrals.count_for(obstacle.account, obstacle.setting) end
-  obstacle.account.blocked = true
+  if not obstacle.account.blocked then
+    Deferrals.count_for(obstacle.account, obstacle.setting)
+    obstacle.account.blocked = true
+    Accounts.change(obstacle.account)
+  end
   Requirements.watch_rate(needs, obstacle)
 end
 

@@ -1,6 +1,6 @@
 -- The room that the head of a lane keeps in each account that it was found full or short of, so that later jobs cannot
 -- keep it out. All reservations of one lane have the same number, so the highest-ranked lane of the fleet never waits
--- for another. The index `reserved` lists the lanes that have any.
+-- for another. The index `reserved` lists the lanes that have any. The caller has the lane's row written.
 
 local Accounts = require('budgets/lua/accounts')
 local Call = require('store/lua/call')
@@ -17,6 +17,7 @@ local function withdraw_from(account, lane)
     if reservation.tag ~= lane.tag then kept[#kept + 1] = reservation end
   end
   account.reservations = kept[1] and kept
+  Accounts.change(account)
 end
 
 -- Whether the lane has reserved what it lacks in the obstacle's account.
@@ -72,7 +73,7 @@ end
 -- Whether a job that this claimant could run has reserved in the account, ahead of the lane.
 function Reservations.any_ahead_of(lane, account, claimant)
   for _, reservation in ipairs(account.reservations or {}) do
-    if Limiter.outranks(reservation, lane) and claimant.offers[reservation.handler]
+    if Limiter.outranks(reservation, lane) and claimant.offer(reservation.handler)
       and (not reservation.slot or (claimant.only or reservation.handler) == reservation.handler)
       and (not claimant.serves or claimant.serves[reservation.queue]) then
       return true

@@ -10,60 +10,62 @@ local Window = {}
 local BUCKET_COLUMN = { rate = 1, token_rate = 2 }
 local BUCKET_WIDTH = 4
 
+Window.BUCKET_COLUMN, Window.BUCKET_WIDTH = BUCKET_COLUMN, BUCKET_WIDTH
+
 local function bucket_number(at, length) return math.floor(at * 60 / length) end
 
 -- The clock is cut to milliseconds, hence the one extra.
 local function bucket_expiry(at, length) return at + length + 1 end
 
-local function live_buckets(buckets, length)
-  local first = 1
-  while buckets[first] and bucket_expiry(buckets[first], length) <= Clock.steady do first = first + BUCKET_WIDTH end
-  return { unpack(buckets, first) }
-end
+Window.bucket_expiry = bucket_expiry
 
--- A window of a new length starts from the longest one known, so that editing a rate does not reset it.
-local function buckets_of(account, length)
-  local windows = account.windows or {}
-  local source = windows[length] and length or 0
-  if source == 0 then
-    for known in pairs(windows) do source = math.max(source, known) end
+local NO_BUCKETS = {}
+
+-- The buckets for a window of that length, and where those start that have not left it. A window of a new length
+-- starts from the longest one known, so that editing a rate does not reset it.
+function Window.buckets(account, length)
+  local windows, first = account.windows or NO_BUCKETS, 1
+  local buckets = windows[length]
+  if not buckets then
+    local longest = 0
+    for known in pairs(windows) do longest = math.max(longest, known) end
+    buckets = windows[longest] or NO_BUCKETS
   end
-  return live_buckets(windows[source] or {}, length)
+  while buckets[first] and bucket_expiry(buckets[first], length) <= Clock.steady do first = first + BUCKET_WIDTH end
+  return buckets, first
 end
 
 function Window.used(account, rate)
-  local buckets, used = buckets_of(account, rate.window), 0
-  for i = 1 + BUCKET_COLUMN[rate.of], #buckets, BUCKET_WIDTH do used = used + buckets[i] end
+  local used, buckets, first = 0, Window.buckets(account, rate.window)
+  for i = first + BUCKET_COLUMN[rate.of], #buckets, BUCKET_WIDTH do used = used + buckets[i] end
   return used
-end
-
--- For a loop over the rate's buckets, oldest first: the times of a bucket's first and latest start, its starts, how
--- much of the rate they took, and when it leaves the window.
-function Window.buckets(account, rate)
-  local buckets, at = buckets_of(account, rate.window), 1 - BUCKET_WIDTH
-  return function()
-    at = at + BUCKET_WIDTH
-    if not buckets[at] then return nil end
-    return buckets[at + 3], buckets[at], buckets[at + 1], buckets[at + BUCKET_COLUMN[rate.of]],
-      bucket_expiry(buckets[at], rate.window)
-  end
 end
 
 -- When `needed` more will fit, on the clock of Call.now; nil if they fit now, or never will.
 function Window.opens(account, rate, needed)
-  local buckets, excess = buckets_of(account, rate.window), Window.used(account, rate) + needed - rate.max
+  local excess, buckets, first = Window.used(account, rate) + needed - rate.max, Window.buckets(account, rate.window)
   if excess <= 0 then return nil end
-  for i = 1, #buckets, BUCKET_WIDTH do
+  for i = first, #buckets, BUCKET_WIDTH do
     excess = excess - buckets[i + BUCKET_COLUMN[rate.of]]
     if excess <= 0 then return Clock.from_steady(bucket_expiry(buckets[i], rate.window)) end
   end
 end
 
-function Window.record(account, rates, starts, tokens)
-  local windows, now = rates[1] and {}, Clock.steady
+-- Leaves the account with one window for each length of these rates, without the buckets that have left it.
+local function trim(account, rates)
+  local windows = rates[1] and {}
   for _, rate in ipairs(rates) do
-    local length = rate.window
-    local buckets = buckets_of(account, length)
+    local buckets, first = Window.buckets(account, rate.window)
+    local is_own = account.windows and account.windows[rate.window]
+    windows[rate.window] = is_own and first == 1 and buckets or { unpack(buckets, first) }
+  end
+  account.windows = windows
+end
+
+function Window.record(account, rates, starts, tokens)
+  local now = Clock.steady
+  trim(account, rates)
+  for length, buckets in pairs(account.windows or NO_BUCKETS) do
     local last = #buckets - BUCKET_WIDTH + 1
     if last < 1 or bucket_number(buckets[last], length) < bucket_number(now, length) then
       last = #buckets + 1
@@ -71,9 +73,7 @@ function Window.record(account, rates, starts, tokens)
     end
     buckets[last] = math.max(buckets[last], now)
     buckets[last + 1], buckets[last + 2] = buckets[last + 1] + starts, buckets[last + 2] + tokens
-    windows[length] = buckets
   end
-  account.windows = windows
 end
 
 -- Adds to what was recorded at that steady time. A start from before the rate was set is in no bucket.

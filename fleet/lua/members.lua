@@ -3,8 +3,8 @@
 --   `members`      each one's row
 --   `leases`       when each lease runs out
 --   `reports`      what each last said of itself, for `queue status`
---   `workers:ID`   while the lease holds: `member`, `anchor` (see Clock.witness), and what jobs/lua/exchange.lua adds
 
+local CachedRows = require('store/lua/cached_rows')
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
 local Db = require('store/lua/db')
@@ -35,7 +35,22 @@ local MEMBERS = {
   },
 }
 
-function Members.workers_key(id) return 'workers:' .. id end
+-- Apart from the member's row, as each call of its workers reads it.
+local ANCHORS = CachedRows.define({
+  letter = 'c',
+  fields = { 'anchor' },
+  blank = function(id) return { id = id } end,
+  is_blank = function(row) return not row.anchor end,
+})
+
+-- For Clock.witness.
+function Members.anchor(id) return ANCHORS.get(id).anchor end
+
+local function set_anchor(id, anchor)
+  local row = ANCHORS.get(id)
+  row.anchor = anchor
+  ANCHORS.change(row)
+end
 
 function Members.get(id) return Rows.get(MEMBERS, id) end
 
@@ -49,7 +64,7 @@ function Members.report(id) return Db.read('HGET', 'reports', id) or nil end
 
 -- Whether the member takes jobs, has the route's handler and serves its queue. It may still be unable to run them.
 function Members.serves(member, route)
-  if member.draining or not Policy.text(member.digest, 'd' .. route.handler) then return false end
+  if member.draining or not Policy.has_handler(member.digest, route.handler) then return false end
   for _, queue in ipairs(member.queues or { route.queue }) do
     if queue == route.queue then return true end
   end
@@ -102,9 +117,8 @@ end
 
 -- `pool_ms` is the supervisor's own clock.
 local function witness(id, pool_ms)
-  local key = Members.workers_key(id)
-  local anchor = Clock.witness(pool_ms, tonumber(Db.read('HGET', key, 'anchor')))
-  if anchor then Db.write('HSET', key, 'anchor', string.format('%d', anchor)) end
+  local anchor = Clock.witness(pool_ms, Members.anchor(id))
+  if anchor then set_anchor(id, anchor) end
 end
 
 local function renew(id, member)
@@ -129,7 +143,6 @@ function Members.put(id, row, pool_ms)
   witness(id, pool_ms)
   if is_new then forgive_silence(nil) end
   renew(id, Rows.create(MEMBERS, id, row))
-  Db.write('HSET', Members.workers_key(id), 'member', 1)
   enforce_policies()
 end
 
@@ -137,7 +150,7 @@ function Members.remove(id, died)
   local member = Members.get(id)
   if not member then return end
   Rows.drop(MEMBERS, id)
-  Db.write('UNLINK', Members.workers_key(id))
+  set_anchor(id, nil)
   Db.write('ZREM', 'leases', id)
   Db.write('HDEL', 'reports', id)
   Members.lease_ended.run(id, died and not member.draining)

@@ -7,16 +7,15 @@
 --   prefix_lengths         of its group patterns, longest first
 --   grouping               a digest of which handlers are in which groups
 -- and the names that `queue status` lists.
--- The field `fleet` of the hash `meta` lists the policies in force. Each has its `pools` (stored as `crews`), one for
--- each kind that runs it: { queues, without }, the queues that it serves (all if absent) and the handlers it cannot
--- run.
+-- The field `fleet` of the hash `meta` lists the policies in force. Each has its `pools`, one for each kind that runs
+-- it: { queues, without }, the queues that it serves (all if absent) and the handlers that it cannot run.
+-- `meta.policy_changes` counts the changes to that list.
 
+local Cache = require('store/lua/cache')
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
 local Functions = require('store/lua/functions')
 local Hook = require('store/lua/hook')
-local Memo = require('store/lua/memo')
-local Phases = require('store/lua/phases')
 local Timers = require('store/lua/timers')
 
 local Policy = {
@@ -30,16 +29,18 @@ local fleet
 -- How long a policy that was put waits to be put in force.
 local UNUSED_MS = 600000
 
--- Policies are named by their content, so whatever is derived from one list of them holds in any later call.
-local fleet_from = Memo.of(function(packed)
-  local unpacked = packed ~= '' and cmsgpack.unpack(packed) or { policies = {} }
-  unpacked.memos = {}
-  for _, policy in ipairs(unpacked.policies) do policy.pools = policy.crews end
-  return unpacked
+local function load_fleet(packed)
+  local stored = packed and cmsgpack.unpack(packed) or { policies = {} }
+  fleet = { packed = packed, policies = stored.policies, by_supervisor = stored.by_supervisor, memos = {} }
+  Cache.table(Policy).fleet = fleet
+end
+
+Cache.opened.add(function()
+  fleet = Cache.table(Policy).fleet
+  if not fleet then load_fleet(Db.read('HGET', 'meta', 'fleet')) end
 end)
 
-Phases.begin.add(function(packed) fleet = fleet_from(packed or '') end)
-
+-- The list is the same table for as long as the policies and their pools are the same.
 function Policy.in_force() return fleet.policies end
 
 -- Returns `compute`, remembering its result for each key while the same policies are in force.
@@ -47,10 +48,16 @@ function Policy.derive(compute)
   return function(key)
     local memo = fleet.memos[compute]
     if not memo then
-      memo = Memo.of(compute)
+      memo = {}
       fleet.memos[compute] = memo
     end
-    return memo(key)
+    local value = memo[key]
+    if value == nil then
+      value = compute(key)
+      memo[key] = value
+      Cache.count_item()
+    end
+    return value
   end
 end
 
@@ -67,6 +74,11 @@ function Policy.values(field, policies)
   for _, policy in ipairs(policies or fleet.policies) do values[#values + 1] = Policy.read(policy.digest, field) end
   return values
 end
+
+local has_handler = Policy.derive(function(key) return Policy.text(string.match(key, '(.*)\t(.*)')) ~= false end)
+
+-- For a policy in force.
+function Policy.has_handler(digest, handler) return has_handler(digest .. '\td' .. handler) end
 
 function Policy.is_complete(digest)
   local header = Policy.read(digest, 'header')
@@ -101,15 +113,18 @@ function Policy.enforce(pools, by_supervisor)
   local policies, before = {}, fleet
   for digest, list in pairs(pools) do
     local header = Policy.read(digest, 'header')
-    policies[#policies + 1] = { digest = digest, crews = list, prefix_lengths = header.prefix_lengths,
+    policies[#policies + 1] = { digest = digest, pools = list, prefix_lengths = header.prefix_lengths,
       keep_ms = header.keep_ms, keep_bytes = header.keep_bytes, grouping = header.grouping }
     discard_timer.clear(digest)
   end
   table.sort(policies, function(a, b) return a.digest < b.digest end)
   local packed = cmsgpack.pack({ policies = policies, by_supervisor = by_supervisor })
+  if packed == before.packed then return end
   Db.write('HSET', 'meta', 'fleet', packed)
-  fleet = fleet_from(packed)
-  if fleet == before then return end
+  load_fleet(packed)
+  -- Cached rows hold much that follows from the policies.
+  Cache.discard()
+  Call.meta.policy_changes = Call.meta.policy_changes + 1
   Policy.changed.run(before.policies)
   for _, policy in ipairs(before.policies) do discard_unless_needed(policy.digest) end
 end

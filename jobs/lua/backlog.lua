@@ -2,6 +2,7 @@
 -- In a queue of many lanes, a sample stands for the rest.
 
 local Accounts = require('budgets/lua/accounts')
+local Ages = require('jobs/lua/ages')
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
 local Functions = require('store/lua/functions')
@@ -9,7 +10,9 @@ local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
 local LaneSets = require('jobs/lua/lane_sets')
 local Lanes = require('jobs/lua/lanes')
+local Queues = require('jobs/lua/queues')
 local Records = require('jobs/lua/records')
+local Waiting = require('jobs/lua/waiting')
 local Why = require('jobs/lua/why')
 
 local SAMPLE = 32
@@ -26,29 +29,34 @@ local function sample_aside(queue)
   return picks
 end
 
--- The oldest lane and the first of each lane set stand for themselves, so that a rare handler is not missed. The index
--- is in the order of a hash, so its first lanes are a fair sample of the others.
+-- The oldest lanes and the first of each lane set stand for themselves, so that a rare handler is not missed. The
+-- queue's other jobs are told from those that are met at even steps through all that wait.
 local function sample(queue)
   local picks, seen = sample_aside(queue), {}
   local unexplained, is_estimate = Accounts.get('q' .. queue).waiting, #picks > 0 and picks[1].weight > 1
   for _, pick in ipairs(picks) do unexplained = unexplained - pick.weight end
-  local function pick_lane(tag)
-    if not tag or seen[tag] then return end
-    local lane = Lanes.get(tag)
-    seen[tag], unexplained = true, unexplained - lane.count
-    local head = Lanes.job(lane, Lanes.oldest(lane, 1)[1])
-    picks[#picks + 1] = { job = head, count = lane.count, weight = 1, lane = lane }
+  local function pick_lane(lane)
+    if seen[lane] then return nil end
+    local pick = { job = Lanes.job(lane, Lanes.oldest(lane, 1)[1]), count = Lanes.count(lane), weight = 1, lane = lane }
+    picks[#picks + 1], seen[lane], unexplained = pick, true, unexplained - pick.count
+    return pick
   end
-  pick_lane((Lanes.longest_waiting(queue)))
-  for _, set in pairs(LaneSets.in_queue(queue)) do
-    if set.top and #picks < SAMPLE then pick_lane(Job.tag_of(set.top)) end
+  for _, lane in ipairs(Lanes.get_all(Ages.oldest_lanes(queue, SAMPLE))) do pick_lane(lane) end
+  local sets = LaneSets.sorted(Queues.get(queue))
+  for i = 1, math.min(#sets, SAMPLE) do
+    local count = math.min(sets[i].ready, math.ceil(SAMPLE / #sets))
+    for place = 1, count do pick_lane(LaneSets.ready_lane(sets[i], place)) end
   end
-  local first, before = #picks + 1, unexplained
-  local members = Index.after('lane_index', '', SAMPLE + 1, queue .. '\t')
-  for _, member in ipairs(members) do pick_lane(string.sub(member, #queue + 2)) end
-  if #members <= SAMPLE then return picks, is_estimate end
-  for i = first, #picks do picks[i].weight = math.max(1, before / (before - unexplained)) end
-  return picks, true
+  if unexplained < 1 then return picks, is_estimate end
+  local met = {}
+  for _, member in ipairs(Waiting.sample(2 * SAMPLE)) do
+    local lane = Lanes.get((select(2, Waiting.place_of(member))))
+    met[#met + 1] = lane.route.queue == queue and pick_lane(lane) or nil
+  end
+  -- With none met, the rest is taken to be like the last lane that was picked.
+  if not met[1] then met[1] = picks[#picks] end
+  for _, pick in ipairs(met) do pick.weight = pick.weight + unexplained / #met / pick.count end
+  return picks, is_estimate or unexplained > 0
 end
 
 -- A job's id tells when it was pushed, and whatever came after a job that still waits is waiting too. So the lanes
@@ -58,7 +66,7 @@ local function arrivals_a_second(picks, waited_ms)
   local function stamp(windows_ago) return Job.stamp_at((Call.now - windows_ago * window) * 1000) end
   for _, pick in ipairs(picks) do
     for i = 1, pick.lane and 2 or 0 do
-      local count = Db.read('ZLEXCOUNT', Lanes.key(pick.lane.tag), '[' .. stamp(i), '(' .. stamp(i - 1))
+      local count = Waiting.count(pick.lane.route, stamp(i), stamp(i - 1))
       counts[i] = counts[i] + count * pick.weight
     end
   end

@@ -8,11 +8,10 @@ local Estimate = require('jobs/lua/estimate')
 local Handover = require('jobs/lua/handover')
 local IdlePool = require('jobs/lua/idle_pool')
 local LaneSets = require('jobs/lua/lane_sets')
-local Lanes = require('jobs/lua/lanes')
-local Limits = require('budgets/lua/limits')
 local Offers = require('jobs/lua/offers')
+local Placement = require('jobs/lua/placement')
+local Queues = require('jobs/lua/queues')
 local Reconsider = require('jobs/lua/reconsider')
-local Running = require('jobs/lua/running')
 local Select = require('jobs/lua/select')
 local Take = require('jobs/lua/take')
 
@@ -22,8 +21,10 @@ local Claim = {}
 local CONTENDED_MS = 1000
 
 local function may_take_ahead(needs)
-  for _, account in ipairs(needs.accounts) do
-    if Limits.of(account).rates[1] or Call.now - (account.contended_at or 0) < CONTENDED_MS then return false end
+  local accounts = needs.accounts
+  for i = 1, #accounts do
+    local contended_at = accounts[i].contended_at
+    if accounts[i].limits.has_rates or contended_at and Call.now - contended_at < CONTENDED_MS then return false end
   end
   return true
 end
@@ -32,11 +33,10 @@ end
 local function is_urgent(request, lane) return request.reserved and lane.priority > request.reserved.priority end
 
 -- How many of the lane's jobs the worker can take.
-local function capacity_for(request, lane, needs)
-  local offer = needs.definition
+local function capacity_for(request, lane, needs, offer)
   if lane.solo == 'host' and not request.host_idle then return 0 end
   if is_urgent(request, lane) then return offer.urgent end
-  return may_take_ahead(needs) and offer.take or offer.slots
+  return offer.take > offer.slots and may_take_ahead(needs) and offer.take or offer.slots
 end
 
 local function host_lacks_room(request, lane, offer)
@@ -56,11 +56,20 @@ local function must_yield(request, lane, rival)
   return rival.priority > lane.priority
 end
 
--- The first lane whose head this worker can start, and the head's needs.
-local function find_first(request, answer)
-  local found, found_needs, rival
-  Select.anywhere(request, function(lane, needs)
-    local offer = needs.definition
+-- Takes from the lane what the worker has room for beside the jobs that it has been given. Returns whether it could.
+local function take(claim, lane, needs, offer, ...)
+  local max = capacity_for(claim.request, lane, needs, offer) - claim.taken
+  if max <= 0 then return false end
+  if claim.taken == 0 then LaneSets.read_ahead(LaneSets.of(lane.route), max + 1) end
+  claim.max = max + claim.taken
+  Take.from_lane(claim, lane, needs, max, ...)
+  return true
+end
+
+-- Takes from the first lane whose head this worker can start. Returns that lane, and whether its head runs alone.
+local function take_first(claim, answer)
+  local request, found, solo, rival = claim.request, nil, nil, nil
+  Select.anywhere(request, function(lane, needs, offer, ...)
     if host_lacks_room(request, lane, offer) then
       if request.reserved and not is_urgent(request, lane) then return false end
       -- Nothing later may start until the host keeps room for this job.
@@ -73,39 +82,52 @@ local function find_first(request, answer)
       return request.yields == 'always'
     end
     if must_yield(request, lane, rival) then return true end
-    if not offer.booting then
-      found, found_needs = lane, needs
-    elseif offer.booting == 0 or Estimate.set(LaneSets.of(lane.route), offer, {}) > offer.booting then
+    local booting = Offers.booting(offer, needs.definition)
+    if not booting then
+      found, solo = lane, lane.solo
+      take(claim, lane, needs, offer, ...)
+    elseif booting == 0 or Estimate.set(LaneSets.of(lane.route), needs.definition, {}) > booting then
       answer.boot = lane.route.handler
     end
     return found or answer.boot
   end)
-  return found, found_needs
+  return found, solo
 end
 
+local function stop() return true end
+
 -- Takes from further lanes of the same handler and queue, as long as no other handler has a more urgent job there.
-local function fill(claim, request, first)
-  local handler, took = first.route.handler, true
-  while took and Take.has_room(claim) and claim.taken < request.offers[handler].take do
-    local rival_priority = -Call.NEVER
+local function fill(claim, first)
+  local request, set, took, outranked = claim.request, LaneSets.of(first.route), true, false
+  local offer, queue = request.offer(set.handler), set.queue
+  local function note_rival(lane)
+    outranked = lane.route.handler ~= set.handler
+    return outranked
+  end
+  local function take_more(lane, ...)
+    -- Looking for a rival may change what limits leave, so the lane is then examined again.
+    if queue.ready > 1 and claim.checked ~= lane
+      and LaneSets.priority_of(LaneSets.sorted(queue)[1].score) > lane.priority then
+      claim.checked, took = lane, true
+      Select.above(queue, lane.priority, request, note_rival)
+    else
+      took = not lane.solo and take(claim, lane, ...)
+    end
+    return true
+  end
+  while took and not outranked and claim.taken < offer.take and Take.has_room(claim) do
     took = false
-    Select.in_queue(first.route.queue, request, function(lane, needs)
-      if lane.route.handler ~= handler then
-        rival_priority = math.max(rival_priority, lane.priority)
-        return false
-      end
-      local max = capacity_for(request, lane, needs) - claim.taken
-      took = max > 0 and lane.priority >= rival_priority and not lane.solo
-      if took then Take.from_lane(claim, lane, needs, max) end
-      return true
-    end)
+    Select.in_handler(set, request, take_more)
   end
 end
 
 -- Has the host go on keeping room only if a job of that handler could still start.
 local function confirm_room(request, answer)
   local handler = request.reserved.handler
-  local claimant = { offers = { [handler] = request.offers[handler] }, queues = request.queues }
+  local claimant = { queues = request.queues }
+  function claimant.offer(each)
+    if each == handler then return request.offer(each) end
+  end
   Select.anywhere(claimant, function(lane)
     ask_for_room(answer, lane)
     return true
@@ -114,32 +136,30 @@ local function confirm_room(request, answer)
 end
 
 local function is_work_left()
-  Lanes.settle()
-  return Call.meta.waiting > 0 and LaneSets.active_queues(0, 0)[1] ~= nil
+  Placement.settle()
+  Queues.settle()
+  return Call.meta.active > 0
 end
 
 -- `claim` is as in jobs/lua/take.lua. Returns the answer, and whether it took a job that must have its host to itself.
 function Claim.run(claim)
   local request, answer = claim.request, {}
-  if not Offers.expand(request) then return answer end
+  if not Offers.open(request) then return answer end
   if Reconsider.is_recounting() then return { again = request.offset or 0 } end
-  claim.batches, claim.taken, claim.bytes = {}, 0, 0
-  local is_idle = not request.only and Running.held(claim.supervisor, claim.worker).count == 0
+  local is_idle = not request.only and claim.worker.count == 0
   request.supervisor, request.reserves, request.idle = claim.supervisor, true, is_idle
-  local lane, needs = find_first(request, answer)
+  local lane, solo = take_first(claim, answer)
   answer.again = request.again
-  request.reserves, request.idle = false, false
-  local max = lane and capacity_for(request, lane, needs) or 0
-  local solo = max > 0 and lane.solo
-  if max > 0 then
-    Take.from_lane(claim, lane, needs, max)
-    if not solo and claim.taken < max then fill(claim, request, lane) end
+  -- What was shut may have been opened by the reservations that a take has ended.
+  request.reserves, request.idle, request.shut, request.shut_to_others = false, false, nil, nil
+  if claim.max then
+    if not solo and claim.taken < claim.max then fill(claim, lane) end
     if claim.again then answer.again = request.offset or 0 end
     answer.batches, answer.time = claim.batches, { math.floor(Clock.microseconds / 1e6), Clock.microseconds % 1e6 }
   end
   if lane and request.peek and not answer.more then
-    request.offset, request.again = nil, nil
-    answer.more = Select.anywhere(request, function() return true end) or request.again ~= nil
+    request.offset, request.again, request.shut, request.shut_to_others = nil, nil, nil, nil
+    answer.more = Select.anywhere(request, stop) or request.again ~= nil
   end
   if request.reserved and not answer.wanted then confirm_room(request, answer) end
   IdlePool.note_claim(claim.supervisor, is_idle and not request.partial and not next(answer), is_work_left)

@@ -2,7 +2,6 @@
 -- and takes the first lanes of a lane set to stand for the rest.
 
 local Call = require('store/lua/call')
-local Job = require('jobs/lua/job')
 local LaneSets = require('jobs/lua/lane_sets')
 local Lanes = require('jobs/lua/lanes')
 local Limiter = require('budgets/lua/limiter')
@@ -44,37 +43,30 @@ end
 -- `tally` starts empty, and is passed again for the next lane set, so that a shared limit is counted once.
 function Estimate.set(set, definition, tally)
   if set.ready == 0 then return 0 end
-  local sample, total, needs = LaneSets.ready_lanes(set, 0, Call.is_spent() and 0 or SAMPLED_LANES - 1), 0, nil
+  local sampled, total, needs = math.min(set.ready, Call.is_spent() and 1 or SAMPLED_LANES), 0, nil
   local function shared_room()
     return math.min(fitting(needs, 1, needs.shared, tally), within(set.route.step_limit, needs.provider, tally))
   end
-  for i = 1, #sample, 2 do
-    local lane = Lanes.get(Job.tag_of(sample[i]))
-    Call.spend(4)
+  for place = 1, sampled do
+    local lane = LaneSets.ready_lane(set, place, place == 1 and 0 or sampled - place)
+    Call.spend(2)
     needs = Requirements.of(lane.route, definition, lane, lane)
     local room = shared_room()
     if room == 0 and not Requirements.obstacle(needs, 'job') then return total end
-    total = total + count_in(needs, #needs.accounts, math.min(lane.count, room,
+    total = total + count_in(needs, #needs.accounts, math.min(Lanes.count(lane), room,
       fitting(needs, needs.shared + 1, #needs.accounts, tally), within(lane.route.limit, needs.owner, tally)), tally)
   end
-  local sampled = #sample / 2
   local unsampled = math.floor(total / sampled * (set.ready - sampled))
   -- One long lane in the sample must not make up more jobs than are waiting.
-  local provider = needs.accounts[set.route.step_group and 3 or 2]
-  local left = math.max(0, math.min(needs.accounts[1].waiting, provider.waiting) - total)
+  local waiting = needs.accounts[set.route.step_group and 1 or 2].waiting
+  local left = math.max(0, math.min(needs.accounts[1].waiting, waiting) - total)
   return total + count_in(needs, needs.shared, math.min(unsampled, left, shared_room()), tally)
 end
 
--- Whether the queue holds a job for these handlers that only needs time in order to start.
-function Estimate.pending(queue, offers)
-  for _, set in pairs(LaneSets.in_queue(queue)) do
-    local definition = set and offers[set.route.handler]
-    if definition and set.ready + set.parked_for_now > 0
-      and not Requirements.is_closed(Requirements.of(set.route, definition, {}), 'set') then
-      return true
-    end
-  end
-  return false
+-- Whether the lane set holds a job that only needs time in order to start.
+function Estimate.is_pending(set, definition)
+  return set.ready + set.parked_for_now > 0
+    and not Requirements.is_closed(Requirements.of(set.route, definition, {}), 'set')
 end
 
 return Estimate

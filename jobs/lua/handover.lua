@@ -6,6 +6,7 @@ local Call = require('store/lua/call')
 local Lanes = require('jobs/lua/lanes')
 local Limits = require('budgets/lua/limits')
 local Members = require('fleet/lua/members')
+local Placement = require('jobs/lua/placement')
 local Policy = require('fleet/lua/policy')
 local Requirements = require('budgets/lua/requirements')
 local Reservations = require('budgets/lua/reservations')
@@ -16,14 +17,11 @@ local Handover = {}
 -- How long room waits for the job that reserved it: time for a wake-up, or for a new worker to start.
 local OFFER_MS = 250
 
-function Handover.note_take(needs, lane, claimant)
-  local has_own_limit = lane.route.limit or lane.route.step_limit
+-- For an account that has a limit, and that the claimant has just been charged to.
+function Handover.note_take(account, lane, claimant)
+  account.taken_by, account.taken_from = claimant.supervisor, lane.tag
   local only = (claimant.only or claimant.partial) and lane.route.handler or nil
-  for _, account in ipairs(needs.accounts) do
-    if has_own_limit or account.taken_from or Limits.of(account).any then
-      account.taken_by, account.taken_only, account.taken_from = claimant.supervisor, only, lane.tag
-    end
-  end
+  if only ~= account.taken_only then account.taken_only = only end
 end
 
 local function serves_same_queues(member, claimant)
@@ -44,7 +42,7 @@ local function is_seen_by_taker(account, lane, claimant)
   for _, each in ipairs(member.without) do
     if each == handler then return false end
   end
-  return Policy.text(member.digest, 'd' .. handler) ~= false
+  return Policy.has_handler(member.digest, handler)
 end
 
 -- Whether the lane, which finds the account full, would be passed over for good unless it reserved a slot.
@@ -55,7 +53,7 @@ end
 
 local function could_start(lane)
   for _, definition in ipairs(Limits.definitions(lane.route.handler)) do
-    if not Requirements.obstacle(Requirements.of(lane.route, definition, lane, lane), 'any') then return true end
+    if Requirements.room(Requirements.of(lane.route, definition, lane, lane)) then return true end
   end
   return false
 end
@@ -64,6 +62,7 @@ local offer_timer = Timers.define('o', function(tag)
   local lane = Lanes.get(tag)
   if not lane or (lane.offer_ends or Call.NEVER) > Call.now then return end
   lane.offer_ends = nil
+  Lanes.change(lane)
   if could_start(lane) then
     Reservations.drop(lane)
     Lanes.touch(lane)
@@ -77,16 +76,19 @@ function Handover.watch(account)
     local lane = Lanes.get(reservation.tag)
     if not lane.offer_ends and could_start(lane) then
       lane.offer_ends = Call.now + OFFER_MS
+      Lanes.change(lane)
       offer_timer.set(lane.tag, lane.offer_ends)
     end
   end
 end
 
-Lanes.reservations_loosened.add(Handover.watch)
+Placement.reservations_loosened.add(Handover.watch)
 
 -- The lane's head waits only for its host to make room, which the host is doing.
 function Handover.keep_offer(lane)
-  if lane.reservation_number then lane.offer_ends = Call.NEVER end
+  if not lane.reservation_number then return end
+  lane.offer_ends = Call.NEVER
+  Lanes.change(lane)
 end
 
 return Handover

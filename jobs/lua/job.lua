@@ -18,17 +18,18 @@
 --
 -- In Lua a job is { id, route, extras, payload }, with `state` and more once it has been looked up.
 
+local Cache = require('store/lua/cache')
 local Db = require('store/lua/db')
-local Memo = require('store/lua/memo')
 
 local Job = {
   STAMP_LENGTH = 13,
   ID_LENGTH = 28,
+  NEWLINE = 10, -- the byte after the stamp of a job that has no extras
   -- A longer payload or result is kept in `blobs`, so that moving or listing a job never copies it.
   INLINE_BYTES = 1024,
 }
 
-local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, 10
+local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, Job.NEWLINE
 
 local function unless_empty(text) return text ~= '' and text or nil end
 
@@ -36,17 +37,30 @@ local function unless_empty(text) return text ~= '' and text or nil end
 -- A class has one letter for the cost and one for the tokens: h for the handler's figure, 0 for none, + for the job's.
 local function class_of(figure) return not figure and 'h' or figure == 0 and '0' or '+' end
 
-Job.route = Memo.of(function(name)
-  local set, queue, handler, step_group, step_limit, class, group, limit, priority = string.match(name,
-    '^(([^\t]*)\t([^\t]*)\t([^\t]*)\t([^\t]*)\t([^\t]*))\t([^\t]*)\t([^\t]*)\t([^\t]*)$')
-  return {
-    name = name, tag = string.sub(redis.sha1hex(name), 1, Job.ID_LENGTH - STAMP_LENGTH), set = set,
-    queue = queue, handler = handler, step_group = unless_empty(step_group), step_limit = tonumber(step_limit),
-    handlers_cost = string.sub(class, 1, 1) == 'h', handlers_tokens = string.sub(class, 2) == 'h',
-    group = unless_empty(group), limit = tonumber(limit), priority = tonumber(priority),
+-- What the routes of one lane set share, as their metatable.
+local shared_by = Cache.memo(function(set)
+  local queue, handler, step_group, step_limit, cost, tokens = string.match(set,
+    '^([^\t]*)\t([^\t]*)\t([^\t]*)\t([^\t]*)\t(.)(.)$')
+  local shared = {
+    set = set, queue = queue, handler = handler, step_group = unless_empty(step_group),
+    step_limit = tonumber(step_limit), cost_class = cost, tokens_class = tokens,
     queue_account = 'q' .. queue, handler_account = 'h' .. handler,
-    group_account = unless_empty(group) and 'g' .. group,
   }
+  shared.__index = shared
+  return shared
+end)
+
+-- The route of that name. A caller that has its tag may give it.
+Job.route = Cache.memo(function(name, tag)
+  local set, group, limit, priority = string.match(name,
+    '^([^\t]*\t[^\t]*\t[^\t]*\t[^\t]*\t..)\t([^\t]*)\t([^\t]*)\t(.*)')
+  tag = tag or string.sub(redis.sha1hex(name), 1, Job.ID_LENGTH - STAMP_LENGTH)
+  return setmetatable({
+    name = name, tag = tag, group = unless_empty(group), limit = limit ~= '' and tonumber(limit) or nil,
+    priority = priority == '0' and 0 or tonumber(priority), group_account = unless_empty(group) and 'g' .. group,
+    prefix = group .. '\t' .. tag, -- see jobs/lua/waiting.lua
+    accounts = false, -- see budgets/lua/requirements.lua
+  }, shared_by(set))
 end)
 
 -- The part of a route that all lanes of a lane set share.

@@ -34,13 +34,13 @@ end
 
 function Jobs.is_unfinished(job) return job.state == 'waiting' or job.state == 'delayed' or job.state == 'running' end
 
--- `scored` is the entries, oldest first, each after a '0'.
-function Jobs.enqueue_all(route, scored)
-  Accounts.count_waiting(route, #scored / 2)
-  Lanes.add(route, scored)
+-- `members` are the jobs' entries, oldest first, each after the route's `prefix`.
+function Jobs.enqueue_all(route, members)
+  Accounts.count_waiting(route, #members)
+  Lanes.add(route, members)
 end
 
-function Jobs.enqueue(job) Jobs.enqueue_all(job.route, { '0', Job.entry(job) }) end
+function Jobs.enqueue(job) Jobs.enqueue_all(job.route, { job.route.prefix .. Job.entry(job) }) end
 
 function Jobs.delay(job, milliseconds)
   job.extras.due = Call.now + milliseconds
@@ -56,13 +56,15 @@ end
 function Jobs.set_aside(job)
   Lanes.remove(job)
   Records.put(job, 'waiting')
+  Accounts.count_aside(job.route, 1)
 end
 
 function Jobs.is_aside(job) return job.state == 'waiting' and job.record_size ~= nil end
 
 function Jobs.return_to_lane(job)
   Records.remove(job)
-  Lanes.add(job.route, { '0', Job.entry(job) })
+  Accounts.count_aside(job.route, -1)
+  Lanes.add(job.route, { job.route.prefix .. Job.entry(job) })
 end
 
 -- For a waiting, delayed or dead job.
@@ -70,6 +72,7 @@ function Jobs.take_out(job)
   if job.record_size then Records.remove(job) else Lanes.remove(job) end
   if job.state == 'waiting' then
     Accounts.count_waiting(job.route, -1)
+    if job.record_size then Accounts.count_aside(job.route, -1) end
   elseif job.state == 'delayed' then
     Accounts.count_delayed(job.route, -1)
     Db.write('ZREM', 'delayed', job.id)
@@ -98,7 +101,7 @@ function Jobs.finish(job, state, result)
     meta.dead = meta.dead + 1
     Records.put(job, 'dead')
   elseif Retention.keeps() then
-    Retention.keep(job.id, state, job.route, Job.entry(job), result, job.extras.blob)
+    Retention.keep(Job.stamp_of(job.id), state, job.route, Job.entry(job), result, job.extras.blob)
   else
     Job.drop_payload(job)
   end

@@ -1,144 +1,217 @@
 -- A lane set is the lanes of one queue, handler, step group and class, so a claim tests their common limits once.
--- Its ready lanes are the sorted set `ready:SET`: by priority, then reservations, then turn. A member of that is the id
--- of the lane's head, so ties go to the oldest job.
--- The sorted set `active` has the queues that a claim should look into, by their turns.
+-- The index `sets` has their names. A set's ready lanes are the order `ready:SET`. A lane's score there is its priority
+-- and then its reservation or its round. Its member is its number and then its head's id, so that lanes which share a
+-- turn go oldest first.
+-- The order of a queue's sets is only in the cache: it is worked out from their rows.
 
-local Accounts = require('budgets/lua/accounts')
-local Call = require('store/lua/call')
-local Db = require('store/lua/db')
-local Deferrals = require('budgets/lua/deferrals')
+local Cache = require('store/lua/cache')
+local CachedRows = require('store/lua/cached_rows')
+local Hook = require('store/lua/hook')
+local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
-local Limiter = require('budgets/lua/limiter')
+local Lanes = require('jobs/lua/lanes')
+local Order = require('store/lua/order')
 local Phases = require('store/lua/phases')
-local Rows = require('store/lua/rows')
+local Queues = require('jobs/lua/queues')
 
-local LaneSets = {}
-local reordered -- the sets whose `top` is out of date
-local changed_queues -- the accounts whose place in `active` may be out of date
+local LaneSets = {
+  -- Gets the lane that is first in its set as a call ends.
+  leads = Hook.new(),
+}
+local reordered -- the sets whose `top` may be out of date
+local led_anew -- the sets whose `top` has changed in this call
 
-local SETS = {
-  key = 'sets:',
+local NUMBER_LENGTH, PRIORITY_STEP, UNRESERVED = 11, 2 ^ 45, 2 ^ 44
+local LANES_A_READ = 7
+
+local function head_of(member) return string.sub(member, NUMBER_LENGTH + 1) end
+
+local function lane_goes_before(a, b)
+  if a.score ~= b.score then return a.score < b.score end
+  if a.ranked ~= b.ranked then return a.ranked < b.ranked end
+  return Job.time_of(head_of(a.member)) < Job.time_of(head_of(b.member))
+end
+
+LaneSets.goes_before = lane_goes_before
+
+local function load_lanes(members)
+  for i = 1, #members do members[i] = Job.tag_of(head_of(members[i])) end
+  return Lanes.get_all(members)
+end
+
+local SETS = CachedRows.define({
+  letter = 's',
   fields = {
     'lanes', 'ready',
     'parked_for_now', -- lanes that are parked on an obstacle that waiting will clear
-    'top', 'top_score', -- the first member of `ready:SET`
+    'score', 'ranked', 'member', -- those of its first ready lane, so that sets sort as lanes do
   },
-  prepare = function(set, name) set.name, set.route = name, Job.route_of_set(name) end,
-}
+  blank = function(name)
+    local route = Job.route_of_set(name)
+    return { id = name, route = route, handler = route.handler, lanes = 0, ready = 0, parked_for_now = 0 }
+  end,
+  is_blank = function(set) return set.lanes == 0 end,
+  tally = function(set)
+    if set.lanes > 0 and not set.stored then Index.add('sets', set.id) end
+    if set.lanes == 0 and set.stored then Index.remove('sets', set.id) end
+  end,
+})
 
-Phases.begin.add(function() reordered, changed_queues = {}, {} end)
+Cache.opened.add(function() reordered, led_anew = {}, {} end)
 
-function LaneSets.of(route)
-  return Rows.get(SETS, route.set, route.queue)
-    or Rows.create(SETS, route.set, { lanes = 0, ready = 0, parked_for_now = 0 }, route.queue)
+function LaneSets.of(route) return SETS.get(route.set) end
+
+function LaneSets.queue_of(set)
+  set.queue = set.queue or Queues.get(set.route.queue)
+  return set.queue
 end
 
--- By name; false stands for one that has emptied in this call.
-function LaneSets.in_queue(queue) return Rows.all(SETS, queue) end
-
-function LaneSets.count_lanes(route, count)
-  local set = LaneSets.of(route)
-  set.lanes = set.lanes + count
-  if set.lanes == 0 then Rows.drop(SETS, route.set, route.queue) end
+local function order_of(set)
+  set.order = set.order or Order.new('ready:' .. set.id, set.ready, load_lanes, lane_goes_before)
+  return set.order
 end
 
--- The ready lanes from place `first` to `last`, as head, score, head, score...
-function LaneSets.ready_lanes(set, first, last)
-  return Db.read('ZRANGE', 'ready:' .. set.name, first, last, 'WITHSCORES')
+-- The ready lane at that place, from 1.
+function LaneSets.ready_lane(set, place, ahead) return Order.at(order_of(set), place, ahead or LANES_A_READ) end
+
+function LaneSets.read_ahead(set, count) Order.read_ahead(order_of(set), count) end
+
+local function register(queue, set)
+  local sets = queue.by_handler[set.handler] or {}
+  queue.by_handler[set.handler], sets[#sets + 1], queue.all[set], set.queue = sets, set, true, queue
 end
 
--- The head and score of the lane whose turn it is.
-function LaneSets.top(set)
-  if reordered[set] then
-    reordered[set] = nil
-    local top = set.ready > 0 and LaneSets.ready_lanes(set, '0', '0') or {}
-    set.top, set.top_score = top[1], tonumber(top[2])
+-- Gives the queue `all` its sets as keys, the same `by_handler`, and the `sorted` list of those with a ready lane.
+local function load(queue)
+  local names = queue.sets > 0 and Index.after('sets', '', -1, queue.id .. '\t') or {}
+  queue.all, queue.by_handler, queue.sorted = {}, {}, {}
+  for _, set in ipairs(SETS.get_all(names)) do register(queue, set) end
+  for _, set in ipairs(SETS.changed) do
+    if set.route.queue == queue.id and not queue.all[set] then register(queue, set) end
   end
-  return set.top, set.top_score
+  for set in pairs(queue.all) do
+    if set.member then queue.sorted[#queue.sorted + 1] = set end
+  end
+  table.sort(queue.sorted, lane_goes_before)
+end
+
+local function refresh_top(set)
+  local queue, top = LaneSets.queue_of(set), LaneSets.ready_lane(set, 1)
+  if set.member == (top and top.member) and set.score == (top and top.score) then return end
+  local sorted = queue.sorted
+  for i = 1, sorted and set.member and #sorted or 0 do
+    if sorted[i] == set then
+      table.remove(sorted, i)
+      break
+    end
+  end
+  if queue.behind and top and (not set.member or top.score < queue.behind.score) then
+    queue.behind = nil
+    Queues.change(queue)
+  end
+  set.score, set.ranked, set.member = top and top.score, top and top.ranked, top and top.member
+  if sorted and top then Order.insert_sorted(sorted, set, lane_goes_before) end
+  SETS.change(set)
+  led_anew[set] = true
+end
+
+local function refresh_tops()
+  for set in pairs(reordered) do
+    reordered[set] = nil
+    refresh_top(set)
+  end
+end
+
+-- The queue's sets that have a ready lane, in the order of their first ones. The list holds until the next call of
+-- this function.
+function LaneSets.sorted(queue)
+  refresh_tops()
+  if not queue.all then load(queue) end
+  return queue.sorted
+end
+
+-- The same for the sets of one set's queue and handler, where some may have no ready lane.
+function LaneSets.of_same_handler(set)
+  local sets = set.queue.by_handler[set.handler]
+  if not sets[2] then return sets end
+  refresh_tops()
+  local ready = {}
+  for i = 1, #sets do
+    if sets[i].member then Order.insert_sorted(ready, sets[i], lane_goes_before) end
+  end
+  return ready
+end
+
+-- The queue's sets, as keys. Some may have no lane.
+function LaneSets.all(queue)
+  if not queue.all then load(queue) end
+  return queue.all
+end
+
+function LaneSets.count_lanes(set, count)
+  local queue = LaneSets.queue_of(set)
+  if set.lanes == 0 or set.lanes + count == 0 then
+    queue.sets = queue.sets + count
+    Queues.change(queue)
+  end
+  if queue.all and not queue.all[set] then register(queue, set) end
+  set.lanes = set.lanes + count
+  SETS.change(set)
+end
+
+function LaneSets.count_parked_for_now(set, count)
+  set.parked_for_now = set.parked_for_now + count
+  SETS.change(set)
 end
 
 local function count_ready(set, count)
-  local queue = Accounts.get(set.route.queue_account)
-  set.ready, queue.ready = set.ready + count, queue.ready + count
-  changed_queues[queue] = true
+  if set.ready == 0 or set.ready + count == 0 then
+    local queue = LaneSets.queue_of(set)
+    queue.ready = queue.ready + count
+    Queues.change(queue)
+    Queues.touch(queue)
+  end
+  set.ready = set.ready + count
+  SETS.change(set)
 end
 
-function LaneSets.remove(lane)
-  if not lane.ready_as then return end
-  local set = LaneSets.of(lane.route)
-  Db.write('ZREM', 'ready:' .. set.name, lane.ready_as)
-  if lane.ready_as == set.top then reordered[set] = true end
-  lane.ready_as, lane.score = nil, nil
+function LaneSets.remove(set, lane)
+  if not lane.member then return end
+  Order.remove(order_of(set), lane)
+  lane.score, reordered[set] = nil, true
   count_ready(set, -1)
 end
 
-function LaneSets.score(lane, turn)
-  return (100 - lane.priority) * 2 ^ 45 + (lane.reservation_number or 2 ^ 44 + turn)
+function LaneSets.score(lane)
+  return (100 - lane.priority) * PRIORITY_STEP + (lane.reservation_number or UNRESERVED + lane.round)
 end
 
--- Makes the lane ready, with that score.
-function LaneSets.put(lane, score)
-  local set, head, was = LaneSets.of(lane.route), lane.head .. lane.tag, lane.ready_as
-  if was == head and lane.score == score then return end
-  -- Adding first keeps Redis from freeing the key and making it again.
-  Db.write('ZADD', 'ready:' .. set.name, string.format('%d', score), head)
-  if not was then
-    count_ready(set, 1)
-  elseif was ~= head then
-    Db.write('ZREM', 'ready:' .. set.name, was)
-  end
-  lane.ready_as, lane.score = head, score
-  if set.ready == 1 then
-    set.top, set.top_score, reordered[set] = head, score, nil
-  elseif was == set.top or not set.top_score or score <= set.top_score then
-    reordered[set] = true
-  end
-end
+-- The lowest score of a lane of that priority that has not reserved.
+function LaneSets.first_unreserved_score(priority) return (100 - priority) * PRIORITY_STEP + UNRESERVED end
 
-function LaneSets.queue_changed(queue) changed_queues[queue] = true end
+function LaneSets.priority_of(score) return 100 - math.floor(score / PRIORITY_STEP) end
 
--- Claims must look into a full queue whose handlers compete for its slots, as only a claim reserves one.
-local function has_rival_sets(queue)
-  for _, set in pairs(LaneSets.in_queue(queue.name)) do
-    if set and set.ready > 0 then return set.ready < queue.ready end
-  end
-  return false
-end
+-- When the head of the set's first lane was pushed, in microseconds.
+function LaneSets.top_time(set) return Job.time_of(head_of(set.member)) end
 
-local function list_queue(queue)
-  local open = queue.ready > 0
-  if open then
-    local closed, slots, setting, rate = Limiter.closed(queue), Limiter.slots(queue)
-    open = not closed and (slots > 0 or has_rival_sets(queue))
-    if not open and (queue.listed or queue.had.waiting == 0) then Deferrals.count_for(queue, closed or setting) end
-    if slots <= 0 and rate then Accounts.open_at(queue, Limiter.opens(queue, nil, rate)) end
-  end
-  if open then queue.turn = queue.turn or Call.next_number() end
-  if open and queue.listed ~= queue.turn then
-    queue.listed = queue.turn
-    Db.write('ZADD', 'active', string.format('%d', queue.turn), queue.name)
-  elseif not open and queue.listed then
-    queue.listed = nil
-    Db.write('ZREM', 'active', queue.name)
-  end
-end
-
-local function list_queues()
-  for queue in pairs(changed_queues) do
-    changed_queues[queue] = nil
-    list_queue(queue)
-  end
-end
-
--- The names of the active queues from place `first` to `last`.
-function LaneSets.active_queues(first, last)
-  list_queues()
-  return Db.read('ZRANGE', 'active', string.format('%d', first), string.format('%d', last))
+-- Makes the lane ready, or moves it to its present rank.
+function LaneSets.put(set, lane)
+  local score, member, was_ready = LaneSets.score(lane), Lanes.member(lane), lane.member
+  if member == was_ready and score == lane.score then return end
+  local order = order_of(set)
+  Order.remove(order, lane)
+  lane.score, lane.ranked, lane.member, reordered[set] = score, lane.number, member, true
+  Order.add(order, lane)
+  Lanes.change(lane)
+  if not was_ready then count_ready(set, 1) end
 end
 
 Phases.rank.add(function()
-  list_queues()
-  for set in pairs(reordered) do LaneSets.top(set) end
+  refresh_tops()
+  for set in pairs(led_anew) do
+    led_anew[set] = nil
+    if set.member then LaneSets.leads.run(LaneSets.ready_lane(set, 1)) end
+  end
 end)
 
 return LaneSets

@@ -1,32 +1,29 @@
 -- What a claimant offers for each handler. jobs/offers.hpp declares the keys `policy`, `usual`, `offers` and `without`.
 
+local Limits = require('budgets/lua/limits')
 local Policy = require('fleet/lua/policy')
 
 local Offers = {}
 
-local definition_at = Policy.derive(function(key)
-  local digest, field = string.match(key, '^([^\t]*)\t(.*)')
-  return Policy.read(digest, field) or false
-end)
+local NONE = {}
 
--- Replaces `claimant.offers` with a table that gives, for any handler, nothing or its definition and its offer in one:
--- { group, cost, tokens, slots, take, urgent, booting }. It is filled as it is read, so it cannot be listed.
+-- Gives the claimant `offer(handler)`, which returns nothing, or its offer and its definition of the handler.
 -- Returns whether the claimant's policy is in force. If not, a reload has replaced its charges, and it offers nothing.
-function Offers.expand(claimant)
-  local named, without, usual = claimant.offers or {}, {}, claimant.usual
-  claimant.offers = {}
-  if not Policy.is_in_force(claimant.policy) then return false end
-  for _, handler in ipairs(claimant.without or {}) do without[handler] = true end
-  setmetatable(claimant.offers, { __index = function(offers, handler)
+function Offers.open(claimant)
+  local named, usual, policy, without = claimant.offers or NONE, claimant.usual, claimant.policy, NONE
+  for i, handler in ipairs(claimant.without or NONE) do
+    without = i == 1 and {} or without
+    without[handler] = true
+  end
+  function claimant.offer(handler)
     local offer = named[handler] or not without[handler] and usual
-    local definition = offer and definition_at(claimant.policy .. '\td' .. handler)
-    if not definition then return nil end
-    offers[handler] = { group = definition.group, cost = definition.cost, tokens = definition.tokens,
-      slots = offer.slots, take = offer.take, urgent = offer.urgent,
-      booting = definition.warm and offer.booting or nil }
-    return offers[handler]
-  end })
-  return true
+    local definition = offer and Limits.definition(policy, handler)
+    if definition then return offer, definition end
+  end
+  return Policy.is_in_force(policy)
 end
+
+-- Nil unless the handler is warm and the worker has no ready process of it: then the slots of those that boot.
+function Offers.booting(offer, definition) return definition.warm and offer.booting or nil end
 
 return Offers

@@ -1,4 +1,4 @@
--- Ends of attempts. Each releases what its claim charged. An outcome for a job that is no longer the holder's is
+-- Ends of attempts. Each releases what its claim charged. An outcome for a job that is no longer the worker's is
 -- ignored.
 --
 -- An outcome is { id, kind }, and any of error, delay (ms), tokens (those really used), pause, solo, and what features
@@ -13,7 +13,6 @@ local Accounts = require('budgets/lua/accounts')
 local Answers = require('jobs/lua/answers')
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
-local Db = require('store/lua/db')
 local Hooks = require('jobs/lua/hooks')
 local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
@@ -22,10 +21,11 @@ local Retention = require('jobs/lua/retention')
 local Running = require('jobs/lua/running')
 local Suspects = require('jobs/lua/suspects')
 local Window = require('budgets/lua/window')
+local Workers = require('jobs/lua/workers')
 
 local Outcomes = {}
 
-local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, 10
+local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, Job.NEWLINE
 
 local function release(job, outcome)
   local ticket, extras = job.ticket, job.extras
@@ -94,50 +94,46 @@ function Outcomes.apply(job, outcome, result)
 end
 
 local function release_plain(ticket, count)
-  if count == 0 then return end
-  local meta, accounts = Call.meta, Accounts.for_route(ticket.route, ticket.groups)
-  for i = 1, #accounts do Accounts.release(accounts[i], count, count * ticket.cost) end
-  Running.hold(ticket.supervisor, ticket.worker, -count)
-  meta.running, meta.succeeded = meta.running - count, meta.succeeded + count
+  local accounts, cost = Running.charged(ticket), count * ticket.cost
+  for i = 1, #accounts do Accounts.release(accounts[i], count, cost) end
 end
 
 -- `arguments` has STAMP RESULT pairs from `first` on; `notes` the outcomes of those that have more to say, by stamp.
--- This is the hot path, where each new string counts: a plain job is never taken apart, its id is made only if it is
--- needed, and the jobs of one ticket are released together.
-function Outcomes.successes(holder, arguments, first, notes)
-  local stamps, total, find, byte = {}, (#arguments - first + 1) / 2, string.find, string.byte
-  if total == 0 then return end
-  for i = 1, total do stamps[i] = arguments[first + 2 * i - 2] end
-  local values = Db.read('HMGET', 'running', unpack(stamps))
-  local keeps, some_awaited = Retention.keeps(), Call.meta.awaited > 0
-  local ticket, text, extras_at, is_own
-  local count, plain = 0, {}
-  for i = 1, total do
-    local stamp, value = stamps[i], values[i]
-    if value and not (text and find(value, text, 1, true) == 1) then
-      release_plain(ticket, count)
-      ticket, count = Running.ticket_of(value), 0
-      text, extras_at, is_own = ticket.text, ticket.length + STAMP_LENGTH + 1, ticket.holder == holder
-    end
-    if value and is_own then
-      local id, result = (keeps or some_awaited) and stamp .. ticket.route.tag, arguments[first + 2 * i - 1]
-      if byte(value, extras_at) == NEWLINE and not notes[stamp] and not (some_awaited and Answers.is_awaited(id)) then
-        count, plain[#plain + 1] = count + 1, stamp
-        if keeps then Retention.keep(id, 'succeeded', ticket.route, string.sub(value, ticket.length + 1), result) end
+-- This is the hot path, where each new string counts: a plain job is never taken apart, and the jobs of one ticket are
+-- released together.
+function Outcomes.successes(worker, arguments, first, notes)
+  if not arguments[first] then return end
+  local meta, keeps, byte, look_up = Call.meta, Retention.keeps(), string.byte, Running.look_up
+  local plain, seen, last, count = {}, {}, nil, 0
+  for i = first, #arguments, 2 do
+    local stamp, result = arguments[i], arguments[i + 1]
+    local ticket, entry = look_up(stamp)
+    if ticket and ticket.worker == worker and not seen[stamp] then
+      if byte(entry, STAMP_LENGTH + 1) ~= NEWLINE or notes and notes[stamp]
+        or meta.awaited > 0 and Answers.is_awaited(stamp .. ticket.route.tag) then
+        Outcomes.apply(Running.job(ticket, entry), notes and notes[stamp] or { kind = 'succeeded' }, result)
       else
-        Outcomes.apply(Running.parse(value, ticket), notes[stamp] or { kind = 'succeeded' }, result)
+        if last and ticket ~= last then
+          release_plain(last, count)
+          count = 0
+        end
+        last, count, plain[#plain + 1], seen[stamp] = ticket, count + 1, stamp, true
+        if keeps then Retention.keep(stamp, 'succeeded', ticket.route, entry, result) end
       end
     end
   end
-  release_plain(ticket, count)
-  Db.write_all('HDEL', 'running', plain)
+  if not last then return end
+  release_plain(last, count)
+  Running.delete(plain)
+  Workers.hold(worker, -#plain)
+  meta.running, meta.succeeded = meta.running - #plain, meta.succeeded + #plain
 end
 
-function Outcomes.others(holder, outcomes)
+function Outcomes.others(worker, outcomes)
   local paused = false
   for _, outcome in ipairs(outcomes) do
     local job = Running.get(outcome.id)
-    if job and job.ticket.holder == holder then
+    if job and job.ticket.worker == worker then
       -- A worker reports a death only when its supervisor has died.
       if outcome.kind == 'died' then outcome.victims = Suspects.count_victims_of_host(job.ticket.supervisor) end
       Outcomes.apply(job, outcome)

@@ -12,6 +12,7 @@ local Limits = require('budgets/lua/limits')
 local Maintenance = require('store/lua/maintenance')
 local Once = require('store/lua/once')
 local Unique = require('jobs/lua/unique')
+local Waiting = require('jobs/lua/waiting')
 
 local INLINE_BYTES = Job.INLINE_BYTES
 
@@ -21,7 +22,7 @@ local high_value, high_digits -- the rest of the latest stamp
 
 -- The jobs of one call. They get their stamps in the order in which they come, and join each lane together.
 --   ids       the pieces of the accepted jobs' ids
---   routes    in the order of their first jobs, each with its `entries`
+--   routes    in the order of their first jobs, each with its `entries`, which start with the route's prefix
 --   room      by queue, how many more jobs it takes
 local function new_batch()
   for value = #digits, 255 do digits[value + 1] = string.format('%02x', value) end
@@ -66,7 +67,7 @@ end
 
 -- Appends an entry to `entries`, and an id to the batch, for each of `count` payloads from `payloads[first]` on.
 local function make_entries(batch, entries, route, extras_text, payloads, first, count)
-  local stamp, ids, tag = Clock.stamps(count), batch.ids, route.tag
+  local stamp, ids, tag, prefix = Clock.stamps(count), batch.ids, route.tag, route.prefix
   local last_entry, last_piece = #entries, #ids
   for at = first, first + count - 1 do
     local payload, low = payloads[at], stamp % 256
@@ -76,9 +77,9 @@ local function make_entries(batch, entries, route, extras_text, payloads, first,
     local low_digits = digits[low + 1]
     stamp, last_entry, last_piece = stamp + 1, last_entry + 1, last_piece + 3
     if #payload > INLINE_BYTES then
-      entries[last_entry] = entry_with_blob(high_digits .. low_digits, route, extras_text, payload)
+      entries[last_entry] = prefix .. entry_with_blob(high_digits .. low_digits, route, extras_text, payload)
     else
-      entries[last_entry] = high_digits .. low_digits .. extras_text .. '\n' .. payload
+      entries[last_entry] = prefix .. high_digits .. low_digits .. extras_text .. '\n' .. payload
     end
     ids[last_piece - 2], ids[last_piece - 1], ids[last_piece] = high_digits, low_digits, tag
   end
@@ -94,7 +95,7 @@ local function add_with_terms(batch, route, extras_text, terms, payload)
     if take_room(batch, route.queue, 1) == 0 then return false end
     local delayed = (terms.delay or 0) > 0 and {}
     make_entries(batch, delayed or entries_for(batch, route), route, extras_text, { payload }, 1, 1)
-    if delayed then Jobs.delay(Job.parse(route, delayed[1]), terms.delay) end
+    if delayed then Jobs.delay(Job.parse(route, Waiting.entry(route, delayed[1])), terms.delay) end
     id, is_unfinished = ids[#ids - 2] .. ids[#ids - 1] .. route.tag, true
     if terms.unique then Unique.take(terms.unique, id) end
   end
@@ -117,11 +118,7 @@ end
 
 -- Puts the jobs in their lanes, and returns their ids end to end.
 local function finish(batch)
-  for _, route in ipairs(batch.routes) do
-    local scored = {}
-    for i, entry in ipairs(batch.entries[route.name]) do scored[2 * i - 1], scored[2 * i] = '0', entry end
-    Jobs.enqueue_all(route, scored)
-  end
+  for _, route in ipairs(batch.routes) do Jobs.enqueue_all(route, batch.entries[route.name]) end
   return table.concat(batch.ids)
 end
 

@@ -2,7 +2,6 @@
 -- The hash `leaving` has the supervisors whose lease has ended and whose jobs are not all back yet.
 
 local Call = require('store/lua/call')
-local Db = require('store/lua/db')
 local Functions = require('store/lua/functions')
 local Members = require('fleet/lua/members')
 local Outcomes = require('jobs/lua/outcome')
@@ -10,6 +9,7 @@ local Rows = require('store/lua/rows')
 local Running = require('jobs/lua/running')
 local Suspects = require('jobs/lua/suspects')
 local Timers = require('store/lua/timers')
+local Workers = require('jobs/lua/workers')
 
 local PutBack = {}
 
@@ -60,9 +60,9 @@ end)
 Functions.register('release', 'updates', function(arguments)
   local id, request, alive = arguments[1], cjson.decode(arguments[2]), {}
   for _, worker in ipairs(request.alive) do alive[worker] = true end
-  local function is_gone(worker) return worker and worker < request.below and not alive[worker] end
-  for _, field in ipairs(Db.read('HKEYS', Members.workers_key(id))) do
-    if is_gone(tonumber(field)) then Db.write('HDEL', Members.workers_key(id), field) end
+  local function is_gone(worker) return worker.number < request.below and not alive[worker.number] end
+  for _, worker in ipairs(Workers.all(id)) do
+    if is_gone(worker) then Workers.end_session(worker) end
   end
   -- The cursor carries the count of victims, which could not be taken again once some are back.
   local victims, cursor = string.match(request.cursor, '^(%d+) (%d+)$')

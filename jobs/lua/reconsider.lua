@@ -6,6 +6,7 @@ local Hints = require('store/lua/hints')
 local Jobs = require('jobs/lua/jobs')
 local Lanes = require('jobs/lua/lanes')
 local Limits = require('budgets/lua/limits')
+local Parking = require('jobs/lua/parking')
 local Policy = require('fleet/lua/policy')
 local Records = require('jobs/lua/records')
 local Regroup = require('budgets/lua/regroup')
@@ -24,7 +25,7 @@ local function charge_new_groups(job)
   for _, group in ipairs(Limits.groups_of(job.route.handler)) do
     if not held['g' .. group] then
       local account = Accounts.get('g' .. group)
-      account.running, account.cost = account.running + 1, account.cost + (job.extras.cost or job.ticket.cost)
+      Accounts.charge(account, 1, job.extras.cost or job.ticket.cost)
       job.extras.also = job.extras.also or {}
       table.insert(job.extras.also, group)
       Running.rewrite(job)
@@ -42,7 +43,7 @@ end)
 
 Sweep.define_over_index('queues', 3, function(name) Accounts.open_up(Accounts.get('q' .. name)) end)
 
-Sweep.define_over_index('parked', 4, function(member) Lanes.touch(Lanes.get(string.match(member, '\t(.*)'))) end)
+Sweep.define_over_index('parked', 4, function(member) Lanes.touch(Parking.lane_of(member)) end)
 
 Sweep.define_over_index('index:waiting', 5, function(id)
   local job = Records.get(id)

@@ -2,22 +2,24 @@
 --   state, tab, size of the result, newline, route, newline, entry, result
 -- A result past Job.INLINE_BYTES is in `blobs` instead, under the id and an r.
 -- Each state has an index of ids, `index:STATE`. That of `waiting` is the jobs that have been set aside from their
--- lanes.
+-- lanes. Jobs of one lane that ended together, and whose stamps differ only in the last two digits, share a member of
+-- the index, a bundle: the first one's id, and then those digits of each other one.
 
 local Db = require('store/lua/db')
 local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
+local Text = require('store/lua/text')
 
 local Records = {}
 
 local INLINE_BYTES = Job.INLINE_BYTES
 
 function Records.text(state, route, entry, result)
-  return state .. '\t' .. string.format('%d', #result) .. '\n' .. route.name .. '\n' .. entry
+  return state .. '\t' .. Text.number(#result) .. '\n' .. route.name .. '\n' .. entry
     .. (#result <= INLINE_BYTES and result or '')
 end
 
-local function parse(text)
+function Records.parse(text)
   local state, size, route, entry_at = string.match(text, '^(%l+)\t(%d+)\n([^\n]*)\n()')
   size = tonumber(size)
   local entry_end = #text - (size <= INLINE_BYTES and size or 0)
@@ -28,13 +30,22 @@ end
 
 function Records.get(id)
   local text = Db.read('HGET', 'jobs', id)
-  return text and parse(text) or nil
+  return text and Records.parse(text) or nil
 end
 
 function Records.get_all(ids)
   local jobs = {}
-  for i, text in ipairs(ids[1] and Db.read('HMGET', 'jobs', unpack(ids)) or {}) do jobs[i] = parse(text) end
+  for i, text in ipairs(ids[1] and Db.read('HMGET', 'jobs', unpack(ids)) or {}) do jobs[i] = Records.parse(text) end
   return jobs
+end
+
+Records.SHARED_DIGITS = Job.STAMP_LENGTH - 2
+
+-- Appends the ids of a bundle to the list.
+function Records.add_ids(ids, bundle)
+  ids[#ids + 1] = #bundle == Job.ID_LENGTH and bundle or string.sub(bundle, 1, Job.ID_LENGTH)
+  local shared, tag = string.sub(bundle, 1, Records.SHARED_DIGITS), Job.tag_of(ids[#ids])
+  for at = Job.ID_LENGTH + 1, #bundle, 2 do ids[#ids + 1] = shared .. string.sub(bundle, at, at + 1) .. tag end
 end
 
 function Records.whole_result(job)

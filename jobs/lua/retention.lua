@@ -1,5 +1,6 @@
 -- The records of succeeded and cancelled jobs, kept for a time, up to a size, and while Redis has room for them.
--- The sorted set `ended` has them by when they ended. `meta.kept_bytes` is their size, and that of what features keep.
+-- The sorted set `ended` has their bundles (see jobs/lua/records.lua) by when they ended.
+-- `meta.kept_bytes` is their size, and that of what features keep.
 
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
@@ -24,6 +25,7 @@ local DEFAULT_KEEP_MS, DEFAULT_KEEP_BYTES = 3600000, 128 * 2 ^ 20
 -- What Redis spends on a record's three keys and their table entries.
 local RECORD_OVERHEAD = 360
 local EXPIRED_A_CALL = 600
+local MAX_BUNDLED, SHARED_DIGITS = 63, Records.SHARED_DIGITS
 local BYTES_A_SQUEEZE = 2 ^ 20
 
 Phases.begin.add(function() kept, has_expired, squeezed_to = nil, false, nil end)
@@ -47,30 +49,79 @@ local function size_of(record_size, blob, result_size)
   return RECORD_OVERHEAD + record_size + (blob or 0) + (result_size > INLINE_BYTES and result_size or 0)
 end
 
--- `blob` is the size of a payload in `blobs`. Writes are gathered, as one command a job costs several times as much.
-function Retention.keep(id, state, route, entry, result, blob)
-  kept = kept or { records = {}, ended = {}, succeeded = {}, cancelled = {}, at = string.format('%d', Call.now) }
-  local meta, record, index, last = Call.meta, Records.text(state, route, entry, result), kept[state], #kept.records
-  kept.records[last + 1], kept.records[last + 2], kept.ended[last + 1], kept.ended[last + 2] = id, record, kept.at, id
+-- Ends the bundle that is being gathered.
+local function close_bundle()
+  local bundle = kept.digits[1] and kept.first .. table.concat(kept.digits) or kept.first
+  local ended, index = kept.ended, kept[kept.state]
+  ended[#ended + 1] = kept.at
+  ended[#ended + 1] = bundle
   index[#index + 1] = '0'
-  index[#index + 1] = id
+  index[#index + 1] = bundle
+  if kept.digits[1] then kept.digits = {} end
+end
+
+-- `blob` is the size of a payload in `blobs`. Writes are gathered, as one command a job costs several times as much.
+function Retention.keep(stamp, state, route, entry, result, blob)
+  kept = kept or { records = {}, ended = {}, succeeded = {}, cancelled = {}, digits = {},
+    at = string.format('%d', Call.now) }
+  local meta, records = Call.meta, kept.records
+  local id, record = stamp .. route.tag, Records.text(state, route, entry, result)
+  records[#records + 1] = id
+  records[#records + 1] = record
+  if route == kept.route and state == kept.state and #kept.digits < MAX_BUNDLED
+    and string.sub(stamp, 1, SHARED_DIGITS) == string.sub(kept.first, 1, SHARED_DIGITS) then
+    kept.digits[#kept.digits + 1] = string.sub(stamp, SHARED_DIGITS + 1)
+  else
+    if kept.first then close_bundle() end
+    kept.first, kept.route, kept.state = id, route, state
+  end
   if #result > INLINE_BYTES then Job.put_blob(id .. 'r', result) end
   if state == 'cancelled' then meta.cancelled = meta.cancelled + 1 end
   meta.kept_bytes = meta.kept_bytes + size_of(#record, blob, #result)
 end
 
-function Retention.delete(jobs)
-  local meta, ids, by_state = Call.meta, {}, { succeeded = {}, cancelled = {} }
-  for i, job in ipairs(jobs) do
-    ids[i] = job.id
-    table.insert(by_state[job.state], job.id)
-    meta.kept_bytes = meta.kept_bytes - size_of(job.record_size, job.extras.blob, job.result_size)
-    if job.extras.blob or job.result_size > INLINE_BYTES then Db.write('HDEL', 'blobs', job.id, job.id .. 'r') end
+-- Takes a record out of the counts, and deletes its blobs. Returns its state.
+local function discount(id, record)
+  local meta, state, result_size, after_stamp = Call.meta, string.match(record, '^(%l+)\t(%d+)\n[^\n]*\n%x+(.)')
+  local blob = after_stamp ~= '\n' and Records.parse(record).extras.blob or nil
+  result_size = tonumber(result_size)
+  meta.kept_bytes = meta.kept_bytes - size_of(#record, blob, result_size)
+  if blob or result_size > INLINE_BYTES then Db.write('HDEL', 'blobs', id, id .. 'r') end
+  if state == 'cancelled' then meta.cancelled = meta.cancelled - 1 end
+  return state
+end
+
+-- Deletes the records of those bundles, but stops after the first `at_least` once no more than `down_to` bytes are
+-- kept. Returns the bundles that it deleted, which the caller must take out of `ended`.
+local function delete_bundles(bundles, at_least, down_to)
+  local ids, ends = {}, {}
+  for i = 1, #bundles do
+    Records.add_ids(ids, bundles[i])
+    ends[i] = #ids
+    if #ids >= EXPIRED_A_CALL then break end
   end
-  meta.cancelled = meta.cancelled - #by_state.cancelled
+  local records = ids[1] and Db.read('HMGET', 'jobs', unpack(ids))
+  local gone, by_state = {}, { succeeded = {}, cancelled = {} }
+  for i = 1, #ends do
+    if i > at_least and Call.meta.kept_bytes <= down_to then break end
+    local state
+    for j = (ends[i - 1] or 0) + 1, ends[i] do state = discount(ids[j], records[j]) end
+    gone[i] = bundles[i]
+    table.insert(by_state[state], bundles[i])
+  end
+  for i = #ids, (ends[#gone] or 0) + 1, -1 do ids[i] = nil end
   Db.write_all('HDEL', 'jobs', ids)
-  Db.write_all('ZREM', 'ended', ids)
   for state, list in pairs(by_state) do Db.write_all('ZREM', 'index:' .. state, list) end
+  return gone
+end
+
+-- For jobs that Scan.page has found. Each takes its whole bundle with it.
+function Retention.delete(jobs)
+  local bundles = {}
+  for _, job in ipairs(jobs) do
+    if job.bundle ~= bundles[#bundles] then bundles[#bundles + 1] = job.bundle end
+  end
+  Db.write_all('ZREM', 'ended', delete_bundles(bundles, #bundles))
 end
 
 -- Rounded up to a second, so that a steady flow of jobs is expired in batches.
@@ -83,16 +134,15 @@ local function expire()
   local meta, keep_ms, keep_bytes = Call.meta, Retention.limits()
   if meta.kept_bytes == 0 then return Call.NEVER end
   if has_expired then return Call.now end
-  local excess, ids = meta.kept_bytes - keep_bytes, Index.due('ended', Call.now - keep_ms, EXPIRED_A_CALL)
-  local too_old, wanted, doomed = #ids, math.min(EXPIRED_A_CALL, math.ceil(excess / RECORD_OVERHEAD)), {}
-  if wanted > too_old then ids = Db.read('ZRANGE', 'ended', 0, wanted - 1) end
-  for i, job in ipairs(Records.get_all(ids)) do
-    if i > too_old and excess <= 0 then break end
-    doomed[i], excess = job, excess - size_of(job.record_size, job.extras.blob, job.result_size)
-  end
-  local earliest = Index.earliest('ended', #doomed)
-  Retention.delete(doomed)
-  has_expired = #doomed > 0
+  local bundles = Index.due('ended', Call.now - keep_ms, EXPIRED_A_CALL)
+  -- A little more goes than must, so that a full store need not do this in every call.
+  local too_old, down_to = #bundles, meta.kept_bytes > keep_bytes and keep_bytes - keep_bytes / 4096 or Call.NEVER
+  local wanted = math.min(EXPIRED_A_CALL, math.ceil((meta.kept_bytes - down_to) / RECORD_OVERHEAD))
+  if wanted > too_old then bundles = Db.read('ZRANGE', 'ended', 0, wanted - 1) end
+  local gone = delete_bundles(bundles, too_old, down_to)
+  local earliest, excess = Index.earliest('ended', #gone), meta.kept_bytes - keep_bytes
+  Db.write_all('ZREM', 'ended', gone)
+  has_expired = #gone > 0
   -- With no record of a job left, the excess is what this call has yet to write, or what a feature keeps and expires.
   local is_over_size = excess > 0 and (kept or earliest < Call.NEVER)
   return (is_over_size or earliest + keep_ms <= Call.now) and Call.now or expiry_of(earliest)
@@ -107,6 +157,7 @@ Phases.retain.add(function()
   local _, keep_bytes = Retention.limits()
   if meta.kept_bytes > keep_bytes then Hints.due(expire()) end
   if not kept then return end
+  close_bundle()
   Db.write_all('HSET', 'jobs', kept.records)
   Db.write_all('ZADD', 'ended', kept.ended)
   Db.write_all('ZADD', 'index:succeeded', kept.succeeded)

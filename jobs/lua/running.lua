@@ -7,82 +7,125 @@
 --   ghost   the job has been cancelled, and holds its limits until its process is gone. The index `ghosts` has these
 
 local Accounts = require('budgets/lua/accounts')
+local Cache = require('store/lua/cache')
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
 local Db = require('store/lua/db')
 local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
-local Memo = require('store/lua/memo')
-local Rows = require('store/lua/rows')
+local Phases = require('store/lua/phases')
+local Workers = require('jobs/lua/workers')
 
 local Running = {}
 
+local cached -- { tickets, entries, count }: by stamp, for some of the running jobs
+local started -- stamp, value, ...: for the jobs that this call has yet to write
+
 local CANCELLED_A_HEARTBEAT = 200
+local MAX_CACHED = 8192
+local STAMP_LENGTH = Job.STAMP_LENGTH
 
--- By worker, for each supervisor: how many jobs it holds, and what jobs/lua/suspects.lua keeps about them.
-local HELD = {
-  key = 'held:',
-  fields = { 'count', 'suspects', 'victims' },
-  is_empty = function(held) return held.count == 0 end,
-}
+Cache.opened.add(function()
+  cached, started = Cache.table(Running), nil
+  if not cached.count then cached.tickets, cached.entries, cached.count = {}, {}, 0 end
+end)
 
-function Running.holder(supervisor, worker) return string.format('%s\t%d', supervisor, worker) end
-
--- The rows of a supervisor's workers that hold jobs, by their numbers as text; false stands for no row.
-function Running.held_by(supervisor) return Rows.all(HELD, supervisor) end
-
--- One worker's row. It is kept only if it counts a job by the end of the call.
-function Running.held(supervisor, worker)
-  local id = string.format('%d', worker)
-  return Rows.get(HELD, id, supervisor) or Rows.create(HELD, id, { count = 0 }, supervisor)
+local function save()
+  if started then Db.write_all('HSET', 'running', started) end
+  started = nil
 end
 
-function Running.hold(supervisor, worker, count)
-  local held = Running.held(supervisor, worker)
-  held.count = math.max(0, held.count + count)
-end
+Phases.save.add(save)
 
-function Running.ticket(holder, number, needs)
-  local definition = needs.definition
-  local groups = definition.group or ''
-  for _, group in ipairs(needs.groups) do
-    if group ~= definition.group then groups = groups .. '\1' .. group end
-  end
-  return string.format('%s\t%d\t%d\t%d\t%d\t%s\t%s\n', holder, number, Clock.steady, definition.cost, definition.tokens,
-    groups, needs.route.name)
-end
-
-local groups_in = Memo.of(function(text)
+local groups_in = Cache.memo(function(text)
   local groups = { own = string.match(text, '^[^\1]+') }
   for group in string.gmatch(text, '[^\1]+') do groups[#groups + 1] = group end
   return groups
 end)
 
--- The ticket at the start of a value. Its `length` includes the newline.
-function Running.ticket_of(value)
-  local holder, supervisor, worker, number, at, cost, tokens, groups, route, after = string.match(value,
-    '^(([^\t]*)\t(%d+))\t(%d+)\t(%d+)\t(%d+)\t(%d+)\t([^\t]*)\t([^\n]*)\n()')
-  return {
-    holder = holder, supervisor = supervisor, worker = tonumber(worker), number = tonumber(number), at = tonumber(at),
-    cost = tonumber(cost), tokens = tonumber(tokens), groups = groups_in(groups), route = Job.route(route),
-    length = after - 1, text = string.sub(value, 1, after - 1),
+-- What all tickets of a claim share, as their metatable. Its `start` is their text up to the route.
+local function shared_by(claim, needs)
+  local definition, worker = needs.definition, claim.worker
+  local groups = definition.group or ''
+  for _, group in ipairs(needs.groups) do
+    if group ~= definition.group then groups = groups .. '\1' .. group end
+  end
+  local shared = {
+    worker = worker, supervisor = claim.supervisor, number = claim.number, at = Clock.steady, cost = definition.cost,
+    tokens = definition.tokens, groups = groups_in(groups),
+    start = string.format('%s\t%d\t%d\t%d\t%d\t%s\t', worker.id, claim.number, Clock.steady, definition.cost,
+      definition.tokens, groups),
   }
+  shared.__index = shared
+  return shared
 end
 
-function Running.parse(value, ticket)
-  ticket = ticket or Running.ticket_of(value)
-  local job = Job.parse(ticket.route, string.sub(value, ticket.length + 1))
+-- Makes the first so many entries running, and clears them from the list.
+function Running.start(claim, needs, entries, count)
+  claim.ticket, started = claim.ticket or shared_by(claim, needs), started or {}
+  local ticket = setmetatable({ route = needs.route, accounts = needs.accounts }, claim.ticket)
+  local start, name, fields, last, sub = ticket.start, needs.route.name, started, #started, string.sub
+  local tickets = cached.count < MAX_CACHED and cached.tickets
+  for i = 1, count do
+    local entry = entries[i]
+    local stamp = sub(entry, 1, STAMP_LENGTH)
+    fields[last + 2 * i - 1], fields[last + 2 * i], entries[i] = stamp, start .. name .. '\n' .. entry, nil
+    if tickets then tickets[stamp], cached.entries[stamp] = ticket, entry end
+  end
+  if tickets then cached.count = cached.count + count end
+  Call.meta.running = Call.meta.running + count
+  Workers.hold(claim.worker, count)
+end
+
+-- The ticket and the entry in a value of the hash.
+local function split(value)
+  local start, supervisor, worker, number, at, cost, tokens, groups, route, after = string.match(value,
+    '^(([^\t]*)\t(%d+)\t(%d+)\t(%d+)\t(%d+)\t(%d+)\t([^\t]*)\t)([^\n]*)\n()')
+  return {
+    worker = Workers.get(supervisor, tonumber(worker)), supervisor = supervisor, number = tonumber(number),
+    at = tonumber(at), cost = tonumber(cost), tokens = tonumber(tokens), groups = groups_in(groups), start = start,
+    route = Job.route(route),
+  }, string.sub(value, after)
+end
+
+-- The ticket and the entry of the running job with that stamp, if there is one.
+function Running.look_up(stamp)
+  local ticket = cached.tickets[stamp]
+  if ticket then return ticket, cached.entries[stamp] end
+  save()
+  local value = Db.read('HGET', 'running', stamp)
+  if value then return split(value) end
+end
+
+function Running.job(ticket, entry)
+  local job = Job.parse(ticket.route, entry)
   job.state, job.ticket, job.is_cancelled = 'running', ticket, job.extras.ghost
   return job
 end
 
 function Running.get(id)
-  local value = Db.read('HGET', 'running', Job.stamp_of(id))
-  local job = value and Running.parse(value)
-  return job and job.id == id and job or nil
+  local ticket, entry = Running.look_up(Job.stamp_of(id))
+  return ticket and ticket.route.tag == Job.tag_of(id) and Running.job(ticket, entry) or nil
 end
 
-function Running.rewrite(job) Db.write('HSET', 'running', Job.stamp_of(job.id), job.ticket.text .. Job.entry(job)) end
+function Running.rewrite(job)
+  local stamp, ticket, entry = Job.stamp_of(job.id), job.ticket, Job.entry(job)
+  if cached.tickets[stamp] then cached.entries[stamp] = entry end
+  save()
+  Db.write('HSET', 'running', stamp, ticket.start .. ticket.route.name .. '\n' .. entry)
+end
+
+-- Deletes the jobs with those stamps, and does nothing else.
+function Running.delete(stamps)
+  local tickets, entries, count = cached.tickets, cached.entries, cached.count
+  for i = 1, #stamps do
+    local stamp = stamps[i]
+    if tickets[stamp] then tickets[stamp], entries[stamp], count = nil, nil, count - 1 end
+  end
+  cached.count = count
+  save()
+  Db.write_all('HDEL', 'running', stamps)
+end
 
 -- From now on the job only holds its limits. The caller's `job` is left as it was.
 function Running.cancel(job)
@@ -101,8 +144,8 @@ end
 
 function Running.remove(job)
   local ticket = job.ticket
-  Db.write('HDEL', 'running', Job.stamp_of(job.id))
-  Running.hold(ticket.supervisor, ticket.worker, -1)
+  Running.delete({ Job.stamp_of(job.id) })
+  Workers.hold(ticket.worker, -1)
   if job.is_cancelled then
     Index.remove('ghosts', ticket.supervisor .. '\t' .. job.id)
   else
@@ -110,17 +153,27 @@ function Running.remove(job)
   end
 end
 
--- Visits some running jobs, and returns the cursor for more or nothing at the end. The first cursor is ''.
-function Running.scan(cursor, visit)
+-- Calls `visit(ticket, entry)` for some running jobs, and returns the cursor for more or nothing at the end. The first
+-- cursor is ''.
+function Running.scan_tickets(cursor, visit)
+  save()
   local page = Db.read('HSCAN', 'running', cursor ~= '' and cursor or '0', 'COUNT', 50)
-  for i = 2, #page[2], 2 do visit(Running.parse(page[2][i])) end
+  for i = 2, #page[2], 2 do visit(split(page[2][i])) end
   Call.spend(#page[2] / 2)
   return page[1] ~= '0' and page[1] or nil
 end
 
+-- The same with `visit(job)`.
+function Running.scan(cursor, visit)
+  return Running.scan_tickets(cursor, function(ticket, entry) visit(Running.job(ticket, entry)) end)
+end
+
+-- The accounts that the ticket's jobs were charged to.
+function Running.charged(ticket) return ticket.accounts or Accounts.for_route(ticket.route, ticket.groups) end
+
 -- The accounts that the job holds. Also returns how many of them, from the first, its claim charged.
 function Running.accounts(job)
-  local accounts = Accounts.for_route(job.route, job.ticket.groups)
+  local accounts = { unpack((Running.charged(job.ticket))) }
   local charged = #accounts
   for _, group in ipairs(job.extras.also or {}) do accounts[#accounts + 1] = Accounts.get('g' .. group) end
   return accounts, charged

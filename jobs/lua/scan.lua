@@ -1,19 +1,19 @@
 -- Walks over the jobs in one state, a page a call. A filter is { state, queue, after, before, cursor }: only `state` is
--- needed, jobs lie strictly between the well-formed ids `after` and `before`, and the first cursor is ''. Waiting and
--- running jobs come in no overall order, but a lane's oldest come first, so a caller that wants the N oldest lowers
--- `before` as it goes.
+-- needed, jobs lie strictly between the well-formed ids `after` and `before`, and the first cursor is ''. Jobs come in
+-- no overall order, but older ones tend to come first, so a caller that wants the N oldest lowers `before` as it goes.
 
 local Call = require('store/lua/call')
-local Db = require('store/lua/db')
 local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
 local Lanes = require('jobs/lua/lanes')
 local Records = require('jobs/lua/records')
 local Running = require('jobs/lua/running')
+local Waiting = require('jobs/lua/waiting')
 
 local Scan = {}
 
 local JOBS_A_PAGE = 100
+local MEMBERS_A_READ = 25
 
 local function is_early_enough(filter, id) return not filter.before or Job.time_of(id) < Job.time_of(filter.before) end
 
@@ -23,39 +23,51 @@ local function wanted(filter, job)
 end
 
 local function page_of_index(filter, after, jobs)
-  local ids = Index.after('index:' .. filter.state, after ~= '' and after or filter.after or '', JOBS_A_PAGE)
-  for _, job in ipairs(Records.get_all(ids)) do
+  -- A bundle may hold later jobs than the one that it starts with, and earlier ones.
+  local function shared_digits(id) return string.sub(id, 1, Records.SHARED_DIGITS) end
+  after = after ~= '' and after or shared_digits(filter.after or '')
+  local members = Index.after('index:' .. filter.state, after, JOBS_A_PAGE)
+  local ids, bundles, last = {}, {}, nil
+  for _, member in ipairs(members) do
+    Records.add_ids(ids, member)
+    for i = #bundles + 1, #ids do bundles[i] = member end
+    if #ids >= JOBS_A_PAGE then
+      last = member
+      break
+    end
+  end
+  for i, job in ipairs(Records.get_all(ids)) do
+    job.bundle = bundles[i]
     if wanted(filter, job) then jobs[#jobs + 1] = job end
   end
-  local last = ids[JOBS_A_PAGE]
-  return last and is_early_enough(filter, last) and last or nil
+  return last and is_early_enough(filter, shared_digits(last) .. '00') and last or nil
 end
 
--- Returns the stamp to go on after, if the lane may have more.
-local function page_of_lane(filter, lane, after, jobs)
-  if not is_early_enough(filter, lane.head) then return nil end
-  after = after ~= '' and after or filter.after
-  local entries = Db.read('ZRANGEBYLEX', Lanes.key(lane.tag), after and '(' .. Job.stamp_of(after) .. '~' or '-',
-    filter.before and '(' .. Job.stamp_of(filter.before) or '+', 'LIMIT', 0, JOBS_A_PAGE)
-  for _, entry in ipairs(entries) do
-    local job = Lanes.job(lane, entry)
-    if wanted(filter, job) then jobs[#jobs + 1] = job end
+-- Takes the wanted jobs among the members that follow the position. Returns the position to go on after, which leaves
+-- out what cannot be wanted of the last one's lane.
+local function read_lanes(filter, position, count, jobs)
+  local members, tags = Waiting.after(position, count), {}
+  for i, member in ipairs(members) do tags[i] = select(2, Waiting.place_of(member)) end
+  for i, lane in ipairs(Lanes.get_all(tags)) do
+    local prefix = lane.route.prefix
+    local stamp = string.sub(members[i], #prefix + 1, #prefix + Job.STAMP_LENGTH)
+    if filter.queue and lane.route.queue ~= filter.queue or not is_early_enough(filter, stamp) then
+      position = prefix .. '~'
+    elseif filter.after and Job.time_of(stamp) <= Job.time_of(filter.after) then
+      position = prefix .. Job.stamp_of(filter.after) .. '~'
+    else
+      position, jobs[#jobs + 1] = prefix .. stamp .. '~', Lanes.job(lane, members[i])
+    end
   end
-  Call.spend(#entries)
-  return entries[JOBS_A_PAGE] and Job.stamp_of(entries[JOBS_A_PAGE])
+  Call.spend(1 + #members / 4)
+  return members[count] and position
 end
 
--- The cursor is a member of `lane_index`, a newline, and the stamp to go on after in that lane, if any.
-local function page_of_lanes(filter, cursor, jobs)
-  local member, stamp = string.match(cursor, '^([^\n]*)\n?(.*)$')
-  local members = Index.after('lane_index', member, 64, filter.queue and filter.queue .. '\t')
-  if stamp ~= '' then table.insert(members, 1, member) end
-  for i, each in ipairs(members) do
-    local lane = Lanes.get(string.match(each, '\t(.*)'))
-    local rest = lane and page_of_lane(filter, lane, i == 1 and stamp or '', jobs)
-    Call.spend(3)
-    if rest or i == 64 or Call.is_spent() then return each .. '\n' .. (rest or '') end
-  end
+local function page_of_lanes(filter, position, jobs)
+  repeat
+    position = read_lanes(filter, position, MEMBERS_A_READ, jobs)
+  until not position or #jobs >= JOBS_A_PAGE or Call.is_spent()
+  return position
 end
 
 -- Returns the jobs, and the cursor to go on with or nothing at the end.
@@ -67,10 +79,10 @@ function Scan.page(filter)
     end)
   end
   if filter.state ~= 'waiting' then return jobs, page_of_index(filter, cursor, jobs) end
-  -- Lanes first, then the jobs that are aside, whose cursors start with a tab.
-  if string.sub(cursor, 1, 1) ~= '\t' then return jobs, page_of_lanes(filter, cursor, jobs) or '\t' end
+  -- Lanes first, then the jobs that are aside, whose cursors start with a newline.
+  if string.sub(cursor, 1, 1) ~= '\n' then return jobs, page_of_lanes(filter, cursor, jobs) or '\n' end
   local last = page_of_index(filter, string.sub(cursor, 2), jobs)
-  return jobs, last and '\t' .. last
+  return jobs, last and '\n' .. last
 end
 
 return Scan

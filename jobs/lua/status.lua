@@ -3,17 +3,18 @@
 -- resumes_in_ms, rate_limit, token_rate }, where a rate is the fullest one: { used, most, window_ms }.
 
 local Accounts = require('budgets/lua/accounts')
+local Ages = require('jobs/lua/ages')
+local BusyGroups = require('jobs/lua/busy_groups')
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
 local Estimate = require('jobs/lua/estimate')
 local Functions = require('store/lua/functions')
 local Index = require('store/lua/index')
-local Job = require('jobs/lua/job')
 local LaneSets = require('jobs/lua/lane_sets')
-local Lanes = require('jobs/lua/lanes')
 local Limits = require('budgets/lua/limits')
 local Members = require('fleet/lua/members')
 local Policy = require('fleet/lua/policy')
+local Queues = require('jobs/lua/queues')
 local Window = require('budgets/lua/window')
 
 local GROUPS_SHOWN = 100
@@ -46,13 +47,16 @@ local function queue_view(name, tally)
   local account = Accounts.get('q' .. name)
   local view, oldest = account_view(account), nil
   view.delayed, view.max_waiting, view.claimable = account.delayed, Limits.of(account).max_waiting, 0
-  for _, set in pairs(LaneSets.in_queue(name)) do
-    view.claimable = view.claimable + Estimate.set(set, Limits.definitions(set.route.handler)[1], tally)
-    if set.top then oldest = math.min(oldest or Call.NEVER, Job.time_of(set.top)) end
+  for _, set in ipairs(LaneSets.sorted(Queues.get(name))) do
+    -- Of very many lane sets, those whose turn comes first stand for the queue.
+    if not oldest or not Call.is_spent() then
+      view.claimable = view.claimable + Estimate.set(set, Limits.definitions(set.handler)[1], tally)
+    end
+    oldest = math.min(oldest or Call.NEVER, LaneSets.top_time(set))
   end
   view.next_waited_ms = oldest and math.max(0, Call.now - math.floor(oldest / 1000))
-  local since = tonumber((select(2, Lanes.longest_waiting(name))))
-  view.oldest_waited_ms = since and math.max(0, Call.now - since)
+  local since = Ages.earliest(name)
+  view.oldest_waited_ms = since < Call.NEVER and math.max(0, Call.now - since) or nil
   return view
 end
 
@@ -102,12 +106,20 @@ end)
 
 -- queue_status_queues AFTER
 -- Returns the AFTER to go on with or '', then accounts, which here also have delayed, claimable, max_waiting,
--- next_waited_ms (by the job whose turn it is) and oldest_waited_ms. The first AFTER is ''. A queue may come twice.
+-- next_waited_ms (by the job whose turn it is) and oldest_waited_ms. The first AFTER is ''.
 Functions.register('status_queues', 'reads', function(arguments)
   local names = Index.after('queues', arguments[1], QUEUES_A_PAGE)
   local reply = { names[QUEUES_A_PAGE] or '' }
-  for i, name in ipairs(arguments[1] == '' and with_configured(names, 'queues') or names) do
-    reply[i + 1] = cjson.encode(queue_view(name, {}))
+  for _, name in ipairs(arguments[1] == '' and with_configured({}, 'queues') or {}) do
+    if not Accounts.get('q' .. name).stored then reply[#reply + 1] = cjson.encode(queue_view(name, {})) end
+  end
+  Call.steps = 0
+  for i, name in ipairs(names) do
+    reply[#reply + 1] = cjson.encode(queue_view(name, {}))
+    if Call.is_spent() and names[i + 1] then
+      reply[1] = name
+      break
+    end
   end
   return reply
 end)
@@ -117,7 +129,7 @@ end)
 Functions.register('status_groups', 'reads', function(arguments)
   local views = {}
   for i, name in ipairs(arguments[1] and arguments
-    or with_configured(Db.read('ZRANGE', 'groups', 0, GROUPS_SHOWN - 1, 'REV'), 'groups')) do
+    or with_configured(BusyGroups.find(GROUPS_SHOWN), 'groups')) do
     views[i] = group_view(name)
   end
   table.sort(views, function(a, b)

@@ -2,14 +2,16 @@
 
 local Call = require('store/lua/call')
 local Estimate = require('jobs/lua/estimate')
+local Examine = require('jobs/lua/examine')
 local Functions = require('store/lua/functions')
 local Hooks = require('jobs/lua/hooks')
 local Index = require('store/lua/index')
 local LaneSets = require('jobs/lua/lane_sets')
-local Lanes = require('jobs/lua/lanes')
 local Maintenance = require('store/lua/maintenance')
 local Membership = require('fleet/lua/membership')
 local Offers = require('jobs/lua/offers')
+local Placement = require('jobs/lua/placement')
+local Queues = require('jobs/lua/queues')
 local Running = require('jobs/lua/running')
 local Select = require('jobs/lua/select')
 
@@ -29,23 +31,36 @@ Functions.register('survey', 'updates', function(arguments)
   local claimant, claimable, tally = cjson.decode(arguments[1]), {}, {}
   claimant.reserves = true
   Maintenance.run()
-  Offers.expand(claimant)
+  Offers.open(claimant)
   Select.anywhere(claimant, function(lane, needs)
     local handler = lane.route.handler
     local count = Estimate.set(LaneSets.of(lane.route), needs.definition, tally)
     claimable[handler] = math.max(1, (claimable[handler] or 0) + count)
-    return false
+    -- By then it has found more than a pool could start before its next survey.
+    return Call.is_spent()
   end)
   return cjson.encode({ claimable = claimable, again = claimant.again })
 end)
 
+local function has_pending_set(queue, claimant)
+  for set in pairs(LaneSets.all(queue)) do
+    local _, definition = claimant.offer(set.handler)
+    if definition then
+      Examine.clear_barred(set, definition)
+      if Estimate.is_pending(set, definition) then return true end
+    end
+  end
+  return false
+end
+
+-- Also returns the queue to go on after, if there may be more.
 local function has_pending_lane(claimant)
   local queues = claimant.queues or Index.after('queues', claimant.pending_after or '', QUEUES_A_CALL)
-  for _, queue in ipairs(queues) do
-    Select.clear_barred(queue, claimant.offers)
-    if Estimate.pending(queue, claimant.offers) then return true end
+  for i, name in ipairs(queues) do
+    if has_pending_set(Queues.get(name), claimant) then return true end
+    if not claimant.queues and (i == QUEUES_A_CALL or Call.is_spent()) then return false, name end
   end
-  return false, not claimant.queues and queues[QUEUES_A_CALL] or nil
+  return false
 end
 
 -- queue_pending CLAIMANT
@@ -55,8 +70,8 @@ Functions.register('pending', 'updates', function(arguments)
   local claimant = cjson.decode(arguments[1])
   Maintenance.run()
   -- A reload is under way, and the new config may offer more.
-  if not Offers.expand(claimant) then return cjson.encode({ pending = true }) end
-  Lanes.settle()
+  if not Offers.open(claimant) then return cjson.encode({ pending = true }) end
+  Placement.settle()
   local pending, after = has_pending_lane(claimant)
   pending = pending or Maintenance.is_due() or Hooks.pending.first(claimant) or false
   return cjson.encode({ pending = pending, pending_after = after })

@@ -10,8 +10,8 @@ local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
 local Records = require('jobs/lua/records')
-local Running = require('jobs/lua/running')
 local Timers = require('store/lua/timers')
+local Workers = require('jobs/lua/workers')
 
 local Suspects = {}
 
@@ -20,12 +20,12 @@ local SOLE_DEATHS_BEFORE_DEAD = 5
 local RETRY_MS = 1000
 local RETRIED_AT_ONCE = 32
 
--- How many jobs die with those of the supervisor's workers for whose numbers `is_gone` holds.
+-- How many jobs die with those of the supervisor's workers for which `is_gone` holds.
 function Suspects.count_victims(supervisor, is_gone)
   local count, counted_before = 0, 0
-  for worker, held in pairs(Running.held_by(supervisor)) do
-    if held and is_gone(tonumber(worker)) then
-      count, counted_before = count + held.count, math.max(counted_before, held.victims or 0)
+  for _, worker in ipairs(Workers.all(supervisor)) do
+    if is_gone(worker) then
+      count, counted_before = count + worker.count, math.max(counted_before, worker.victims or 0)
     end
   end
   return math.max(count, counted_before)
@@ -34,8 +34,9 @@ end
 -- The workers of a dead supervisor report their jobs one by one, so the first count is kept for the later reports.
 function Suspects.count_victims_of_host(supervisor)
   local victims = Suspects.count_victims(supervisor, function() return true end)
-  for _, held in pairs(Running.held_by(supervisor)) do
-    if held then held.victims = victims end
+  for _, worker in ipairs(Workers.all(supervisor)) do
+    worker.victims = victims
+    Workers.change(worker)
   end
   return victims
 end
@@ -86,23 +87,25 @@ end
 Hooks.may_start.add(function(extras, _, claim)
   if not extras.suspects then return nil end
   local count, max = 1, extras.suspects
-  for _, held in pairs(Running.held_by(claim.supervisor)) do
-    for _, allowed in pairs(held and held.suspects or {}) do count, max = count + 1, math.min(max, allowed) end
+  for _, worker in ipairs(Workers.all(claim.supervisor)) do
+    for _, allowed in pairs(worker.suspects or {}) do count, max = count + 1, math.min(max, allowed) end
   end
   return count > max and set_aside
 end)
 
 Hooks.started.add(function(extras, _, claim, id)
   if not extras.suspects then return end
-  local held = Running.held(claim.supervisor, claim.worker)
-  held.suspects = held.suspects or {}
-  held.suspects[id] = extras.suspects
+  local worker = claim.worker
+  worker.suspects = worker.suspects or {}
+  worker.suspects[id] = extras.suspects
+  Workers.change(worker)
 end)
 
 -- For the end of any attempt of a job with `suspects`, a cancelled one included.
 function Suspects.release(job, kind)
-  local held = Running.held(job.ticket.supervisor, job.ticket.worker)
-  if held.suspects then held.suspects[job.id] = nil end
+  local worker = job.ticket.worker
+  if worker.suspects then worker.suspects[job.id] = nil end
+  Workers.change(worker)
   -- An attempt that has ended by itself has killed nobody.
   if kind == 'failed' or kind == 'later' then job.extras.suspects = nil end
   retry(1)
@@ -112,7 +115,7 @@ Hooks.revived.add(function(job) job.extras.deaths, job.extras.sole_deaths, job.e
 
 Hooks.pending.add(function(claimant)
   for _, job in ipairs((aside(RETRIED_AT_ONCE))) do
-    if claimant.offers[job.route.handler] then return true end
+    if claimant.offer(job.route.handler) then return true end
   end
 end)
 

@@ -1,6 +1,6 @@
 -- Takes jobs from the head of a lane for a claim, and charges their accounts.
 --
--- A claim is { request, supervisor, worker, number, parts }, and gathers here:
+-- A claim is { request, supervisor, worker, number, parts }, with a worker of jobs/lua/workers.lua. It gathers
 --   parts     each job's entry, followed by its payload if that is a blob, and by what features add
 --   batches   for each lane taken from: { count, tag, queue, handler, group, limited }
 --   taken     how many jobs; `bytes` is the size of their large parts
@@ -14,15 +14,14 @@ local Hooks = require('jobs/lua/hooks')
 local Job = require('jobs/lua/job')
 local LaneSets = require('jobs/lua/lane_sets')
 local Lanes = require('jobs/lua/lanes')
-local Limits = require('budgets/lua/limits')
-local Requirements = require('budgets/lua/requirements')
 local Running = require('jobs/lua/running')
 local Select = require('jobs/lua/select')
 local Turns = require('jobs/lua/turns')
+local Window = require('budgets/lua/window')
 
 local Take = {}
 
-local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, 10
+local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, Job.NEWLINE
 local BYTES_A_CLAIM = 2 * 2 ^ 20
 
 function Take.has_room(claim) return claim.bytes < BYTES_A_CLAIM and not Call.is_spent() end
@@ -41,20 +40,21 @@ local function add_with_extras(claim, lane, entry, extras, cost, is_first)
   return true
 end
 
--- Adds the first of `entries` that fit to the claim. Select has found that limits admit the first.
+local entries = {} -- of the jobs that are being taken
+
+-- Adds the first of `members` that fit to the claim, and to `entries`. Limits admit the first.
 -- Returns how many, their cost and their tokens, and what a feature wants done with the next job.
-local function add_entries(claim, lane, needs, entries, room)
-  local definition, parts, byte, cost, tokens = needs.definition, claim.parts, string.byte, 0, 0
-  local count = math.min(room.jobs, #entries)
-  for i = 1, count do
-    local entry = entries[i]
-    local job_cost, job_tokens, extras = definition.cost, definition.tokens, nil
+local function add_members(claim, lane, definition, members, max, spare_cost, spare_tokens, until_time)
+  local parts, byte, sub, start, cost, tokens = claim.parts, string.byte, string.sub, #lane.route.prefix + 1, 0, 0
+  if #members < max then max = #members end
+  for i = 1, max do
+    local entry, job_cost, job_tokens, extras = sub(members[i], start), definition.cost, definition.tokens, nil
     if byte(entry, STAMP_LENGTH + 1) ~= NEWLINE then
       extras = Job.extras_of(entry)
       job_cost, job_tokens = extras.cost or job_cost, extras.tokens or job_tokens
     end
-    if i > 1 and (cost + job_cost > room.cost or tokens + job_tokens > room.tokens
-        or room.until_time and Job.time_of(entry) > room.until_time) then
+    if i > 1 and (cost + job_cost > spare_cost or tokens + job_tokens > spare_tokens
+        or until_time and Job.time_of(entry) > until_time) then
       return i - 1, cost, tokens
     end
     if extras then
@@ -63,47 +63,51 @@ local function add_entries(claim, lane, needs, entries, room)
     else
       parts[#parts + 1] = entry
     end
-    cost, tokens = cost + job_cost, tokens + job_tokens
+    entries[i], cost, tokens = entry, cost + job_cost, tokens + job_tokens
   end
-  return count, cost, tokens
+  return max, cost, tokens
 end
 
 -- Returns whether the jobs hold a concurrency limit or a cost budget.
-local function charge(needs, count, cost, tokens)
-  local limited = needs.route.limit or needs.route.step_limit
-  for _, account in ipairs(needs.accounts) do
-    local limits = Limits.of(account)
-    Accounts.charge(account, count, cost, tokens)
+local function charge(needs, lane, claimant, count, cost, tokens)
+  local route, accounts = needs.route, needs.accounts
+  local has_own_limit = route.limit or route.step_limit
+  local limited = has_own_limit
+  for i = 1, #accounts do
+    local account = accounts[i]
+    local limits = account.limits
+    Accounts.charge(account, count, cost)
+    if limits.has_rates or account.windows then Window.record(account, limits.rates, count, tokens) end
+    if limits.any or has_own_limit or account.taken_from then Handover.note_take(account, lane, claimant) end
     limited = limited or limits.limit or limits.budget
   end
   return limited and true
 end
 
-function Take.from_lane(claim, lane, needs, max)
-  local route, slots, spare_cost, spare_tokens = lane.route, Requirements.room(needs)
+-- Takes up to `max` jobs, within the room that Requirements.room has just found.
+function Take.from_lane(claim, lane, needs, max, slots, spare_cost, spare_tokens)
+  local route, set = lane.route, LaneSets.of(lane.route)
+  if slots < max then max = slots end
   -- Lanes share what there is, so that a large batch is no way round taking turns.
-  max = (lane.solo or lane.reservation_number) and 1 or math.ceil(math.min(max, slots) / LaneSets.of(route).ready)
-  local entries = Lanes.oldest(lane, max + 1)
-  local count, cost, tokens, instead = add_entries(claim, lane, needs, entries,
-    { jobs = max, cost = spare_cost, tokens = spare_tokens, until_time = max > 1 and Select.oldest_sibling(lane) })
-  Call.spend(5)
+  max = (max <= set.ready or lane.solo or lane.reservation_number) and 1 or math.ceil(max / set.ready)
+  local members = Lanes.oldest(lane, max + 1)
+  local count, cost, tokens, instead = add_members(claim, lane, needs.definition, members, max, spare_cost,
+    spare_tokens, max > 1 and Select.oldest_sibling(set, lane))
+  Call.steps = Call.steps + 0.6
   if count == 0 then
     claim.again = true
-    return instead(Lanes.job(lane, entries[1]))
+    Call.spend(5)
+    return instead(Lanes.job(lane, members[1]))
   end
 
-  local ticket = Running.ticket(Running.holder(claim.supervisor, claim.worker), claim.number, needs)
-  local fields, sub = {}, string.sub
-  for i = 1, count do fields[2 * i - 1], fields[2 * i] = sub(entries[i], 1, STAMP_LENGTH), ticket .. entries[i] end
-  Db.write_all('HSET', 'running', fields)
-  Running.hold(claim.supervisor, claim.worker, count)
+  Running.start(claim, needs, entries, count)
   Accounts.count_waiting(route, -count)
-  Call.meta.running, claim.taken = Call.meta.running + count, claim.taken + count
-  table.insert(claim.batches, { count = count, tag = lane.tag, queue = route.queue, handler = route.handler,
-    group = needs.owner.kind == 'g' and needs.owner.name or nil, limited = charge(needs, count, cost, tokens) })
-  Turns.served(lane)
-  Handover.note_take(needs, lane, claim.request)
-  Lanes.shift(lane, count, entries[count + 1])
+  claim.taken = claim.taken + count
+  claim.batches[#claim.batches + 1] = { count = count, tag = lane.tag, queue = route.queue, handler = route.handler,
+    group = needs.owner.kind == 'g' and needs.owner.name or nil,
+    limited = charge(needs, lane, claim.request, count, cost, tokens) }
+  Turns.served(lane, set.queue)
+  Lanes.shift(lane, members, count)
 end
 
 return Take

@@ -1,46 +1,144 @@
--- Whose turn it is in a queue. A turn belongs to a group, not to a lane, so a group gains nothing by having many lanes.
--- When a group is served through one lane, the scores of its others are left stale; the claim that meets one mends it.
+-- Whose turn it is in a queue. Time there is counted in rounds, and the queue's `round` is the latest that has been
+-- served. A turn is a round and a number, which orders the turns of one round. Whoever is new, or has been served, gets
+-- a turn in the next round.
+--
+-- Turns belong to a lane's owner: its own group, else its handler's group, else its handler. An owner has one turn a
+-- round, so it gains nothing by having many lanes. Each handler that it has jobs of holds a place, and its places take
+-- the coming rounds one after another. The lanes of one place share its turn. When one of them is served the others are
+-- left with the old turn, which the claim that meets them mends.
+--
+-- Most tenants have one lane, which then keeps the turn by itself. Only other lanes have an `owner`, and rows here.
 
 local Accounts = require('budgets/lua/accounts')
+local CachedRows = require('store/lua/cached_rows')
 local Call = require('store/lua/call')
-local LaneSets = require('jobs/lua/lane_sets')
-local Rows = require('store/lua/rows')
+local Lanes = require('jobs/lua/lanes')
+local Limits = require('budgets/lua/limits')
+local Queues = require('jobs/lua/queues')
+local Waiting = require('jobs/lua/waiting')
 
 local Turns = {}
 
-local TURNS = {
-  key = 'turns',
-  fields = { 'turn', 'lanes', 'served' }, -- served: by handler, the turn at which it last went
-}
+local OWNERS = CachedRows.define({
+  letter = 'o',
+  fields = { 'places', 'round' }, -- the last round that one of its places was given
+  blank = function(id) return { id = id, places = 0, round = 0 } end,
+  is_blank = function(owner) return owner.places == 0 end,
+})
 
-function Turns.leave(lane)
-  if not lane.turn_id then return end
-  local row = Rows.get(TURNS, lane.turn_id)
-  row.lanes = row.lanes - 1
-  if row.lanes == 0 then Rows.drop(TURNS, lane.turn_id) end
-  lane.turn_id = nil
+local PLACES = CachedRows.define({
+  letter = 'p',
+  fields = { 'lanes', 'round', 'number' },
+  blank = function(id) return { id = id, lanes = 0 } end,
+  is_blank = function(place) return place.lanes == 0 end,
+})
+
+local function place_of(lane)
+  if not lane.place then
+    local id = lane.owner .. '\t' .. lane.route.queue
+    lane.place = PLACES.get(id .. '\t' .. lane.route.handler)
+    lane.place.owner = lane.place.owner or OWNERS.get(id)
+  end
+  return lane.place
 end
 
--- Makes the lane share the turn of the account `owner`. A newcomer goes to the back.
-function Turns.join(lane, owner)
-  local id = owner.id .. '\t' .. lane.route.queue
-  if lane.turn_id == id then return end
-  Turns.leave(lane)
-  local row = Rows.get(TURNS, id) or Rows.create(TURNS, id, { turn = Call.next_number(), lanes = 0, served = {} })
-  row.lanes, lane.turn_id = row.lanes + 1, id
+local function go_to_back(place, queue)
+  local owner = place.owner
+  owner.round = math.min(math.max(owner.round, queue.round) + 1, queue.round + owner.places)
+  place.round, place.number = owner.round, Call.next_number()
+  OWNERS.change(owner)
+  PLACES.change(place)
 end
 
-function Turns.of(lane) return Rows.get(TURNS, lane.turn_id).turn end
+-- A lane that has a turn brings it along.
+local function join(lane, owner_id, queue)
+  lane.owner = owner_id
+  Lanes.change(lane)
+  local place = place_of(lane)
+  local owner = place.owner
+  place.lanes = place.lanes + 1
+  PLACES.change(place)
+  if place.lanes > 1 then return end
+  owner.places = owner.places + 1
+  if not lane.round then return go_to_back(place, queue) end
+  place.round, place.number, owner.round = lane.round, lane.number, math.max(owner.round, lane.round)
+  OWNERS.change(owner)
+end
 
--- Within one group's turn, its handlers alternate.
-function Turns.last_served(lane) return Rows.get(TURNS, lane.turn_id).served[lane.route.handler] or 0 end
+local function leave(lane)
+  local place = place_of(lane)
+  local owner = place.owner
+  place.lanes, lane.owner, lane.place = place.lanes - 1, nil, nil
+  PLACES.change(place)
+  if place.lanes > 0 then return end
+  owner.places = owner.places - 1
+  if owner.places == 0 then owner.round = 0 end
+  OWNERS.change(owner)
+end
 
--- Sends the lane's group, and its queue, to the back.
-function Turns.served(lane)
-  local row, queue = Rows.get(TURNS, lane.turn_id), Accounts.get(lane.route.queue_account)
-  row.turn = Call.next_number()
-  row.served[lane.route.handler], queue.turn = row.turn, row.turn
-  LaneSets.queue_changed(queue)
+-- A group's account remembers in `only_lane` its one lane, or false if it has none. That is nil if it is not known,
+-- and true if the group may have several.
+local function other_lane_of(account)
+  if account.only_lane ~= nil then return account.only_lane end
+  local member = Waiting.first_in_group(account.name)
+  return member and (Lanes.get((select(2, Waiting.place_of(member)))) or true) or false
+end
+
+local function start_in_group(lane, queue)
+  local account = Accounts.get(lane.route.group_account)
+  local other = other_lane_of(account)
+  if not other or other == lane then
+    account.only_lane, lane.round, lane.number = lane, queue.round + 1, Call.next_number()
+    return
+  end
+  if other ~= true and other.round and not other.owner then join(other, account.id) end
+  account.only_lane = true
+  join(lane, account.id, queue)
+end
+
+-- Gives a new lane its first turn.
+function Turns.start(lane, queue)
+  if lane.route.group then start_in_group(lane, queue) end
+  Turns.refresh(lane, queue)
+end
+
+-- Brings the lane's turn up to date with its place. A reload may have given it another owner.
+function Turns.refresh(lane, queue)
+  local route = lane.route
+  if not route.group then
+    local owner_id = Accounts.provider(route, Limits.groups_of(route.handler)[1]).id
+    if lane.owner and lane.owner ~= owner_id then leave(lane) end
+    if not lane.owner then join(lane, owner_id, queue) end
+  end
+  if lane.owner then
+    local place = place_of(lane)
+    lane.round, lane.number = place.round, place.number
+  end
+end
+
+function Turns.is_stale(lane) return lane.owner and place_of(lane).number ~= lane.number end
+
+-- Whether other lanes share this one's turn.
+function Turns.is_shared(lane) return lane.owner and place_of(lane).lanes > 1 end
+
+-- For a lane that is closing.
+function Turns.finish(lane)
+  local account = lane.route.group and Accounts.get(lane.route.group_account)
+  if not lane.owner then
+    account.only_lane = false
+    return
+  end
+  local owner = place_of(lane).owner
+  leave(lane)
+  if account and owner.places == 0 then account.only_lane = nil end
+end
+
+-- Sends the lane and its queue to the back. The lane must be touched.
+function Turns.served(lane, queue)
+  if lane.round > queue.round then queue.round = lane.round end
+  Queues.served(queue)
+  if lane.owner then return go_to_back(place_of(lane), queue) end
+  lane.round, lane.number = queue.round + 1, Call.next_number()
 end
 
 return Turns

@@ -1,6 +1,6 @@
 -- The call that is under way. store/lua/functions.lua sets these fields as the call begins:
 --   prefix   "{namespace}:", the start of every key
---   meta     the store's counters and cursors, kept as MessagePack in the field `state` of the hash `meta`
+--   meta     the store's counters and cursors, kept as MessagePack in the field `meta` of the hash `rows`
 --   now      the store's clock in milliseconds; see store/lua/clock.lua
 --   kind     'adds', 'updates' or 'reads'
 --   steps    the work done so far

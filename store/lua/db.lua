@@ -24,7 +24,10 @@ local TYPE_TESTS = {
   SET = false, UNLINK = false,
 }
 
-function Db.begin() waiting, written_keys, checked, undo, messages = {}, {}, {}, {}, {} end
+function Db.begin()
+  waiting, written_keys, checked = {}, {}, {}
+  if not undo or undo[1] or messages[1] then undo, messages = {}, {} end
+end
 
 local function send_list(command, key, list)
   if #list <= ARGUMENTS_A_COMMAND then return redis.call(command, key, unpack(list)) end
@@ -153,8 +156,16 @@ local function add_write(command, name, arguments)
   end
 end
 
+-- Writes of these commands to one key can be sent as one.
+local TAKES_MANY = { HSET = true, HDEL = true, ZADD = true, ZREM = true }
+
 -- `command` is one of TYPE_TESTS, without options.
-function Db.write(command, name, ...) add_write(command, name, { ... }) end
+function Db.write(command, name, first, second, ...)
+  local writes = TAKES_MANY[command] and waiting[Call.prefix .. name]
+  local last = writes and writes[#writes - 1] == command and writes[#writes]
+  if last and last.is_own and not ... then return append_pair(last, first, second) end
+  add_write(command, name, { is_own = true, first, second, ... })
+end
 
 -- The same for a list of any length, which must not change afterwards. An empty list writes nothing.
 function Db.write_all(command, name, list)
@@ -194,7 +205,8 @@ function Db.commit()
   end
   for i = 1, #messages, 2 do redis.call('PUBLISH', messages[i], messages[i + 1]) end
   -- Payloads and results must not stay in Lua's memory until the next call.
-  waiting, undo = nil, nil
+  waiting = nil
+  if undo[1] then undo = {} end
 end
 
 function Db.roll_back()

@@ -3,6 +3,8 @@
 -- library only inside its functions.
 
 local Build = require('store/lua/build')
+local Cache = require('store/lua/cache')
+local CachedRows = require('store/lua/cached_rows')
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
 local Db = require('store/lua/db')
@@ -14,56 +16,69 @@ local Functions = {}
 -- A function that adds work is refused by a full Redis. One that updates is not, or the backlog could never drain.
 local FLAGS = { adds = {}, updates = { 'allow-oom' }, reads = { 'no-writes' } }
 
--- The last `meta` that was written, packed and not. The next call usually finds the same, and need not unpack it.
-local last_packed, last_meta
-
-local function unpack_meta(packed)
-  local meta = packed == last_packed and last_meta or packed and cmsgpack.unpack(packed)
-  last_packed = nil -- this call will change the table, and may never write it
-  return meta or {
-    stamp = 0, turn = 0, due = Call.NEVER, kept_bytes = 0, awaited = 0,
+local function new_meta()
+  return {
+    calls = 0, stamp = 0, turn = 0, due = Call.NEVER, kept_bytes = 0, awaited = 0, active = 0, policy_changes = 0,
     waiting = 0, delayed = 0, running = 0, succeeded = 0, dead = 0, cancelled = 0,
   }
 end
 
-local function begin(keys)
+local prefixes = {} -- of the last key that was found well-formed
+
+local function prefix_of(keys)
+  if #keys == 1 and prefixes[keys[1]] then return prefixes[keys[1]] end
   if #keys ~= 1 or #keys[1] > Build.max_name_bytes + 2 or not string.find(keys[1], '^{[^{}%c]+}$') then
     Call.refuse('INPUT', 'give one key, the namespace in braces, such as {queue}')
   end
-  Call.prefix = keys[1] .. ':'
-  -- On a Cluster node that is importing the slot, and so has only some of its keys, a command on two keys fails.
-  if type(redis.pcall('EXISTS', keys[1], Call.prefix .. 'meta')) == 'table' then
-    redis.call('EXISTS', keys[1]) -- fails too, if the cause is another
+  prefixes = { [keys[1]] = keys[1] .. ':' }
+  return prefixes[keys[1]]
+end
+
+-- On a Cluster node that is importing the slot, and so has only some of its keys, a command on two keys fails.
+local function refuse_if_importing(key)
+  if type(redis.pcall('EXISTS', key, Call.prefix .. 'meta')) == 'table' then
+    redis.call('EXISTS', key) -- fails too, if the cause is another
     error({ refusal = "TRYAGAIN the namespace's slot is being migrated" })
   end
-  local stored = Db.read('HMGET', 'meta', 'format', 'state', 'fleet')
-  local format = stored[1]
+end
+
+-- Returns `meta` as it is stored, and the data's format.
+local function begin(keys)
+  Call.prefix, Call.steps = prefix_of(keys), 0
+  local format = Db.read('HGET', 'meta', 'format')
   if format and format ~= Build.format then
     Call.refuse('FORMAT', 'the data is in format %s, but this release reads format %s; upgrade queue', format,
       Build.format)
   end
-  Call.steps, Call.meta = 0, unpack_meta(stored[2])
+  local packed = Db.read('HGET', 'rows', 'meta')
+  local cached = Cache.open(Call.prefix, packed)
+  if not cached then refuse_if_importing(keys[1]) end
+  Call.meta = cached or packed and cmsgpack.unpack(packed) or new_meta()
   Clock.begin()
-  Phases.begin.run(stored[3])
+  if not cached then Cache.start(Call.prefix, Call.meta, Clock.microseconds) end
+  Phases.begin.run()
+  return packed, format
 end
 
-local function commit()
+local function commit(format)
   Phases.commit()
+  Call.meta.calls = Call.meta.calls + 1
   local packed = cmsgpack.pack(Call.meta)
-  Db.write('HSET', 'meta', 'format', Build.format, 'state', packed)
+  CachedRows.save(packed)
+  if not format then Db.write('HSET', 'meta', 'format', Build.format) end
   Db.commit()
-  last_packed, last_meta = packed, Call.meta
+  return packed
 end
 
 local function run(kind, body, keys, arguments)
-  begin(keys)
+  local packed, format = begin(keys)
   Call.kind = kind
   local ok, reply = pcall(body, arguments)
   if not ok then
     if type(reply) ~= 'table' or not reply.refusal then error(reply, 0) end
     reply = redis.error_reply(reply.refusal)
   end
-  if kind ~= 'reads' then commit() end
+  Cache.keep(kind == 'reads' and packed or kind ~= 'reads' and commit(format))
   return reply
 end
 

@@ -6,9 +6,11 @@ local Db = require('store/lua/db')
 local Phases = require('store/lua/phases')
 
 local Hints = {}
-local hints
+local hints = {}
 
-Phases.begin.add(function() hints = {} end)
+Phases.begin.add(function()
+  if next(hints) then hints = {} end
+end)
 
 -- A call sends each text once.
 function Hints.send(text) hints[text] = text end

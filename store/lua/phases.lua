@@ -4,12 +4,12 @@
 local Hook = require('store/lua/hook')
 
 local Phases = {
-  begin = Hook.new(), -- modules reset what they hold for one call; gets the field `fleet` of the hash `meta`
+  begin = Hook.new(), -- modules reset what they hold for one call
   retain = Hook.new(), -- the records of the jobs that ended are kept, and old ones dropped
   place = Hook.new(), -- each lane that changed is made ready or parked
   rank = Hook.new(), -- lane sets and queues are put in order of their turns
-  tally = Hook.new(), -- accounts set their timers, or are deleted if they hold nothing
-  save = Hook.new(), -- the rows that changed are written, and hints published
+  tally = Hook.new(), -- each cached row that has changed is brought up to date, as with an account's timer
+  save = Hook.new(), -- what has been gathered is written, and hints are published
 }
 
 -- A phase may leave work for later ones, never for an earlier one.

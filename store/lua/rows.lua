@@ -7,9 +7,11 @@ local Db = require('store/lua/db')
 local Phases = require('store/lua/phases')
 
 local Rows = {}
-local open_hashes
+local open_hashes = {}
 
-Phases.begin.add(function() open_hashes = {} end)
+Phases.begin.add(function()
+  if next(open_hashes) then open_hashes = {} end
+end)
 
 local function open_hash(schema, suffix)
   local key = suffix and schema.key .. suffix or schema.key

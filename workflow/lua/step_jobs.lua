@@ -50,22 +50,23 @@ function StepJobs.spread(run, payloads, first, shared)
   local work, route, count = run.work, route_of(run), #payloads - first + 1
   local extras = { run = run.id, step = run.step, cost = work.cost, tokens = work.tokens, charge = work.price,
     shared = shared and run.transitions or nil }
-  local first_stamp, scored, ids = Clock.stamps(count), {}, {}
+  local first_stamp, members, ids = Clock.stamps(count), {}, {}
   for i = 0, count - 1 do
     local index, payload = work.spread + i, payloads[first + i]
     if not work.again or needs_job(run, index) then
       local stamp, last = Job.stamp_at(first_stamp + i), #ids
       extras.item, extras.blob = work.fans_out and index or nil, #payload > Job.INLINE_BYTES and #payload or nil
       if extras.blob then Job.put_blob(stamp .. route.tag, payload) end
-      ids[last + 1], ids[last + 2], scored[last + 1] = string.format('%d', index), stamp .. route.tag, '0'
-      scored[last + 2] = stamp .. Job.extras_text(extras) .. '\n' .. (extras.blob and '' or payload)
+      ids[last + 1], ids[last + 2] = string.format('%d', index), stamp .. route.tag
+      members[#members + 1] = route.prefix .. stamp .. Job.extras_text(extras) .. '\n'
+        .. (extras.blob and '' or payload)
     end
   end
   local made = #ids / 2
   work.spread, work.owed, work.active = work.spread + count, work.owed - made, work.active + made
   if made == 0 then return end
   Db.write_all('HSET', Runs.key('work', run), ids)
-  Jobs.enqueue_all(route, scored)
+  Jobs.enqueue_all(route, members)
 end
 
 -- Enqueues the job of a step that has just one, if that is still to do.

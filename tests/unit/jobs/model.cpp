@@ -31,7 +31,7 @@ const Job* Model::unique_holder(const std::string& key) const {
 void Model::enqueue(Job& job, Ms delay) {
   job.state = delay > 0 ? "delayed" : "waiting";
   job.due = rig_.now() + delay;
-  job.in_line_since = batches_;
+  job.in_line_since = std::ssize(batches_);
 }
 
 void Model::finish(Job& job, const std::string& state) {
@@ -122,7 +122,7 @@ void Model::claimed(const Worker& worker, const Config& config, const std::vecto
     expect(fits(job, needs, Duty::may), job.id + " started past a limit");
     check_reservations_kept(job, needs, after);
     check_order(job, supervisor, after, each);
-    if (each.leads_batch) served_at_[{job.push.queue, job.push.group}] = ++batches_;
+    if (each.leads_batch) batches_.push_back(job.push);
     start(job, {worker, needs, rig_.now()});
   }
   check_suspects(worker.supervisor);
@@ -163,7 +163,7 @@ void Model::fleet_changed() {
   }
   const bool regrouped = !std::ranges::includes(std::exchange(groupings_, groupings), groupings);
   for (auto& [id, job] : jobs_) {
-    job.in_line_since = batches_;  // it may be back from waiting aside
+    job.in_line_since = std::ssize(batches_);  // it may be back from waiting aside
     if (!job.lease || !regrouped) continue;
     Strings& charged = job.lease->needs.accounts;
     for (const Needs& needs : all_needs(job)) {
@@ -202,6 +202,8 @@ void Model::check_usage(const JsonView& accounts) const {
     for (const std::string& account : {"q" + job.push.queue, "h" + job.push.handler, "g" + job.push.group})
       ++waiting[account];
   }
+  waiting.erase("g");
+  for (const auto& [id, count] : waiting) ids.insert(id);
   for (const std::string& id : ids) {
     const auto [running, cost] = usage(id);
     const JsonView account = accounts[id];
@@ -212,6 +214,7 @@ void Model::check_usage(const JsonView& accounts) const {
 }
 
 void Model::check() {
+  for (const std::string& fault : rig_.cache_faults()) expect(false, "the cache differs from Redis in " + fault);
   check_states();
   const JsonView accounts = rig_.accounts();
   check_usage(accounts);

@@ -104,6 +104,8 @@ class Model {
   void check_suspects(const std::string& supervisor) const;
   void start(Job& job, const Lease& lease);
   void check_reservations_kept(const Job& job, const Needs& needs, const Reservations& after) const;
+  [[nodiscard]] bool has_many_lines(const std::string& group) const;
+  [[nodiscard]] bool has_waited_its_rounds(const Job& job, const Push& rival) const;
   void check_order(const Job& job, const Supervisor& supervisor, const Reservations& after, const Taken& taken) const;
   void check_states();
   void check_usage(const JsonView& accounts) const;
@@ -115,8 +117,7 @@ class Model {
   std::vector<Start> starts_;
   std::map<std::string, Ms> paused_until_;
   std::map<std::string, std::string> last_with_key_;
-  std::map<std::pair<std::string, std::string>, std::int64_t> served_at_;  ///< by queue and group
-  std::int64_t batches_ = 0;
+  std::vector<Push> batches_;  ///< the first job of each turn so far
   Reservations reservations_;  ///< as of the last check
 };
 

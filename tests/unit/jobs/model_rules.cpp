@@ -207,6 +207,30 @@ void Model::check_reservations_kept(const Job& job, const Needs& needs, const Re
   }
 }
 
+// When such a group gets room again, the store first looks at only those of its lines whose turn comes first.
+bool Model::has_many_lines(const std::string& group) const {
+  std::set<decltype(line_of(Push{}))> lines;
+  for (const auto& [id, job] : jobs_) {
+    if (job.state == "waiting" && job.push.group == group) lines.insert(line_of(job.push));
+  }
+  return lines.size() > 8;
+}
+
+// A group's handlers take its turns one after another, so a job may wait one round for each of them.
+bool Model::has_waited_its_rounds(const Job& job, const Push& rival) const {
+  const auto place_of = [](const Push& push) { return std::tie(push.queue, push.group, push.handler); };
+  std::set<std::string> handlers;
+  for (const auto& [id, each] : jobs_) {
+    if (each.push.queue == job.push.queue && each.push.group == job.push.group) handlers.insert(each.push.handler);
+  }
+  std::size_t turns_of_rival = 0;
+  for (auto batch = batches_.begin() + job.in_line_since; batch != batches_.end(); ++batch) {
+    if (place_of(*batch) == place_of(job.push)) turns_of_rival = 0;
+    if (place_of(*batch) == place_of(rival)) ++turns_of_rival;
+  }
+  return turns_of_rival >= handlers.size();
+}
+
 void Model::check_order(const Job& job, const Supervisor& supervisor, const Reservations& after,
                         const Taken& taken) const {
   Reservations any = after;
@@ -214,21 +238,18 @@ void Model::check_order(const Job& job, const Supervisor& supervisor, const Rese
   const bool had_reserved = std::ranges::count(any, job.id, &Reservation::job) > 0;
   // One may have come or gone within the claim, so here each counts against every job of no higher priority.
   for (Reservation& reservation : any) reservation.job.clear();
-  const auto served_at = [&](const Push& push) {
-    const auto served = served_at_.find({push.queue, push.group});
-    return served == served_at_.end() ? -1 : served->second;
-  };
   const Push& mine = job.push;
   for (const auto& [id, other] : jobs_) {
     const Push& theirs = other.push;
     if (id == job.id || theirs.queue != mine.queue || theirs.priority < mine.priority) continue;
     if (!must_start(other, supervisor, any) || !is_in_force(supervisor.config.handlers.at(theirs.handler))) continue;
+    if (has_many_lines(theirs.group)) continue;
     expect(theirs.priority == mine.priority, job.id + " went before the more urgent " + id);
     if (had_reserved || !mine.group.starts_with("t:") || !theirs.group.starts_with("t:")) continue;
     if (theirs.group == mine.group) {
       expect(theirs.handler != mine.handler || id > job.id, job.id + " went before the older " + id);
     } else if (theirs.handler == mine.handler ? taken.leads_batch : taken.leads_claim) {
-      expect(std::max(served_at(theirs), other.in_line_since) >= served_at(mine), job.id + " took the turn of " + id);
+      expect(!has_waited_its_rounds(other, mine), job.id + " took the turn of " + id);
     }
   }
 }

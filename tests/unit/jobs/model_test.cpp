@@ -79,6 +79,7 @@ class History {
     int roll = below(100);
     const auto chosen = std::ranges::find_if(moves, [&](const auto& move) { return (roll -= move.second) < 0; });
     if (one_in(3)) rig_.sabotage(seed);
+    if (one_in(8)) rig_.drop_cache();
     (this->*(rig_.fleet().empty() ? &History::deploy : chosen->first))();
     rig_.sabotage(std::nullopt);
     check();
@@ -338,7 +339,9 @@ class History {
     rig_.tick(whole_ms(2h));
     rig_.settle();
     for (const std::string& key : rig_.redis({"KEYS", "{queue}*"}))
-      expect(key == "{queue}:meta" || key.starts_with("{queue}:policy:"), key + " is left behind");
+      expect(key == "{queue}:meta" || key == "{queue}:rows" || key.starts_with("{queue}:policy:"),
+             key + " is left behind");
+    expect(rig_.redis({"HKEYS", "{queue}:rows"}) == Strings{"meta"}, "a row is left behind");
     expect(rig_.redis({"KEYS", "{queue}:policy:*"}).size() <= 1, "an old policy is left behind");
   }
 

@@ -16,7 +16,8 @@ constexpr int max_rounds = 200;  ///< of anything that asks to be called again
 // Appended to the library, as one more module.
 constexpr std::string_view peepholes = R"lua(
 local Accounts, Db, Functions = require('budgets/lua/accounts'), require('store/lua/db'), require('store/lua/functions')
-local Lanes, Scan = require('jobs/lua/lanes'), require('jobs/lua/scan')
+local Cache, CachedRows = require('store/lua/cache'), require('store/lua/cached_rows')
+local Lanes, Scan, Waiting = require('jobs/lua/lanes'), require('jobs/lua/scan'), require('jobs/lua/waiting')
 
 local commands_until_failure = 0
 
@@ -42,13 +43,60 @@ end)
 
 Functions.register('test_accounts', 'reads', function()
   local accounts = {}
-  for _, id in ipairs(Db.read('HKEYS', 'accounts')) do
-    local account = Accounts.get(id)
-    for _, each in ipairs(account.reservations or {}) do each.job = Lanes.get(each.tag).head .. each.tag end
-    accounts[id] = { running = account.running, cost = account.cost, waiting = account.waiting,
-      reservations = account.reservations }
+  local function add(id)
+    local account, reservations = Accounts.get(id), nil
+    for i, each in ipairs(account.reservations or {}) do
+      reservations = reservations or {}
+      reservations[i] = { job = Lanes.get(each.tag).head .. each.tag, priority = each.priority, number = each.number,
+        cost = each.cost, slot = each.slot }
+    end
+    local in_lanes = account.kind == 'g' and Waiting.count_under(account.name .. '\t') or 0
+    accounts[id] = { running = account.running, cost = account.cost, waiting = account.waiting + in_lanes,
+      reservations = reservations }
+  end
+  for _, field in ipairs(Db.read('HKEYS', 'rows')) do
+    if string.sub(field, 1, 1) == 'a' then add(string.sub(field, 2)) end
+  end
+  for _, member in ipairs(Waiting.after('', -1)) do
+    if Waiting.place_of(member) ~= '' then add('g' .. Waiting.place_of(member)) end
   end
   return cjson.encode(accounts)
+end)
+
+Functions.register('test_drop_cache', 'reads', function() return Cache.discard() or {} end)
+
+local function is_same(a, b)
+  if type(a) ~= 'table' or type(b) ~= 'table' then return (a or false) == (b or false) end
+  for key in pairs(a) do
+    if not is_same(a[key], b[key]) then return false end
+  end
+  for key in pairs(b) do
+    if a[key] == nil then return false end
+  end
+  return true
+end
+
+Functions.register('test_cache_faults', 'reads', function()
+  local faults = {}
+  for _, schema in ipairs(CachedRows.schemas) do
+    for id, row in pairs(schema.rows) do
+      local packed, blank = Db.read('HGET', 'rows', schema.letter .. id), schema.blank(id)
+      local stored = packed and { cmsgpack.unpack(packed) }
+      for i, field in ipairs(schema.fields) do
+        local is_left_over = schema.letter == 'p' and not packed and field ~= 'lanes' -- set before it is next read
+        if not is_left_over and not is_same(row[field], stored and stored[i] or not stored and blank[field]) then
+          faults[#faults + 1] = field .. ' of ' .. schema.letter .. id
+        end
+      end
+      local order = row.order
+      local members = order and Db.read('ZRANGE', order.key, 0, -1) or {}
+      if order and order.count ~= #members then faults[#faults + 1] = 'the count of ' .. order.key end
+      for i, each in ipairs(order and order.front or {}) do
+        if each.member ~= members[i] then faults[#faults + 1] = 'the front of ' .. order.key end
+      end
+    end
+  end
+  return faults
 end)
 )lua";
 
@@ -141,9 +189,9 @@ void Rig::sabotage(std::optional<std::uint32_t> seed) {
 std::optional<Resp> Rig::try_sabotaged(const Strings& words) {
   static const Strings commands{"hset",   "hdel", "zadd",  "zrem",   "zremrangebyrank", "publish", "unlink",
                                 "rename", "set",  "rpush", "zscore", "zrange",          "hget"};
-  static const Strings keys{"running",         "jobs",       "ended", "delayed",  "timers", "active",
-                            "parked",          "groups",     "blobs", "reserved", "unique", "index:dead",
-                            "index:succeeded", "lane_index", "moves", "walks"};
+  static const Strings keys{"running",         "jobs",    "ended", "delayed",  "timers", "active",
+                            "parked",          "groups",  "blobs", "reserved", "unique", "index:dead",
+                            "index:succeeded", "waiting", "sets",  "heads:x",  "moves",  "walks"};
   const auto one_of = [&](const Strings& all) { return all[(*saboteur_)() % all.size()]; };
   const std::string command = one_of(commands);
   const std::string key = "{queue}:" + one_of(keys);

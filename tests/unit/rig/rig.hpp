@@ -138,6 +138,10 @@ class Rig {
   Strings listed_jobs() { return call("test_jobs"); }
   /// Each account's running, cost, waiting and reservations, by its id.
   JsonView accounts() { return JsonView::parse(call("test_accounts").at(0)); }
+  /// Has the next call work from what Redis holds.
+  void drop_cache() { call("test_drop_cache"); }
+  /// What the library's cache has that Redis does not.
+  Strings cache_faults() { return call("test_cache_faults"); }
 
  private:
   struct Calls {

@@ -63,7 +63,8 @@ class RunHistory {
     rig_.leave("s", "left");
     rig_.tick(whole_ms(48h));
     rig_.settle();
-    rig_.redis({"DEL", "{queue}:meta", "{queue}:run_tallies"});
+    CHECK(rig_.redis({"HKEYS", "{queue}:rows"}) == Strings{"meta"});
+    rig_.redis({"DEL", "{queue}:meta", "{queue}:rows", "{queue}:run_tallies"});
     for (const std::string& key : rig_.redis({"KEYS", "{queue}*"}))
       expect(key == "{queue}:pins" || key.starts_with("{queue}:policy:"), key + " is left behind");
     expect(rig_.redis({"HVALS", "{queue}:pins"}) == Strings{"1"}, "a run still pins its definition");

@@ -1,0 +1,114 @@
+-- The sorted set `waiting`, which has the entries of all lanes, so that a tenant needs no key of its own. A member is
+-- its route's `prefix` and then its entry. So a group's jobs lie together, and within them each lane's, oldest first.
+-- A call's changes are gathered, to be written in one command of each kind.
+
+local Cache = require('store/lua/cache')
+local Db = require('store/lua/db')
+local Index = require('store/lua/index')
+local Job = require('jobs/lua/job')
+local Phases = require('store/lua/phases')
+local Text = require('store/lua/text')
+
+local Waiting = {}
+local added -- '0' and a member, for each
+local removed
+local outdated -- the routes for which Redis does not have the right entries from their lanes' heads on
+
+local function forget() added, removed, outdated = nil, nil, nil end
+
+Cache.opened.add(forget)
+
+local function save()
+  if added then Db.write_all('ZADD', 'waiting', added) end
+  if removed then Db.write_all('ZREM', 'waiting', removed) end
+  forget()
+end
+
+Phases.save.add(save)
+
+local function outdate(route)
+  outdated = outdated or {}
+  outdated[route] = true
+end
+
+function Waiting.add(route, members)
+  if removed then save() end
+  added = added or {}
+  local list, count = added, #added
+  for i = 1, #members do list[count + 2 * i - 1], list[count + 2 * i] = '0', members[i] end
+  outdate(route)
+end
+
+-- Removes the first so many of these members, which were the first of their lane.
+function Waiting.remove_first(members, count)
+  removed = removed or {}
+  local list, before = removed, #removed
+  for i = 1, count do list[before + i] = members[i] end
+end
+
+function Waiting.remove(route, member)
+  Waiting.remove_first({ member }, 1)
+  outdate(route)
+end
+
+-- Up to `count` members of the route's lane, from the one with that stamp on.
+function Waiting.members(route, stamp, count)
+  if outdated and outdated[route] then save() end
+  local prefix = route.prefix
+  return Db.read('ZRANGEBYLEX', 'waiting', '[' .. prefix .. stamp, '(' .. prefix .. '~', 'LIMIT', '0',
+    Text.number(count))
+end
+
+function Waiting.entry(route, member) return string.sub(member, #route.prefix + 1) end
+
+-- How many jobs the route's lane has from one stamp up to another, or to its end.
+function Waiting.count(route, from, to)
+  if outdated and outdated[route] then save() end
+  return Db.read('ZLEXCOUNT', 'waiting', '[' .. route.prefix .. from, '(' .. route.prefix .. (to or '~'))
+end
+
+-- The rest read across lanes, and may miss this call's changes. A `position` is a member, or the start of one.
+
+-- A member's group, which may be '', and its lane's tag.
+function Waiting.place_of(member)
+  local tab = string.find(member, '\t', 1, true)
+  return string.sub(member, 1, tab - 1), string.sub(member, tab + 1, tab + Job.ID_LENGTH - Job.STAMP_LENGTH)
+end
+
+-- Up to `count` members past that position.
+function Waiting.after(position, count) return Index.after('waiting', position, count) end
+
+-- The first member of the group, or its first past that position.
+function Waiting.first_in_group(group, position) return Index.after('waiting', position or '', 1, group .. '\t')[1] end
+
+-- How many members start with that text, which is a group and a tab, and perhaps a tag.
+function Waiting.count_under(start) return Db.read('ZLEXCOUNT', 'waiting', '(' .. start, '(' .. start .. '~') end
+
+-- So many members, evenly spaced. A lane or group is met as often as its share of the backlog says.
+function Waiting.sample(count)
+  local members, total = {}, Db.read('ZCARD', 'waiting')
+  count = math.min(count, total)
+  for i = 1, count do
+    local place = math.floor((i - 0.5) * total / count)
+    members[i] = Db.read('ZRANGE', 'waiting', place, place)[1]
+  end
+  return members
+end
+
+-- A group that is both a job's own and its handler's is looked into for so many lanes.
+local LANES_TOLD_APART = 32
+
+-- How many of the group's waiting jobs are not of those handlers.
+function Waiting.count_in_group(group, handlers, route_of_tag)
+  local count, position = Waiting.count_under(group .. '\t'), nil
+  for _ = 1, count > 0 and next(handlers) and LANES_TOLD_APART or 0 do
+    local member = Waiting.first_in_group(group, position)
+    if not member then break end
+    local route = route_of_tag((select(2, Waiting.place_of(member))))
+    if handlers[route.handler] and not route.step_group then count = count - Waiting.count_under(route.prefix) end
+    position = route.prefix .. '~'
+  end
+  return count
+end
+
+return Waiting

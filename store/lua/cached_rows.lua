@@ -1,0 +1,123 @@
+-- The rows that every claim works on, in the hash `rows`. Unlike those of store/lua/rows.lua they stay in the cache,
+-- may point to each other, and are written only if `change` has been called. A row that Redis lacks reads as a blank
+-- one, so a row keeps its identity while it empties and fills again.
+--
+-- A schema has
+--   letter          the start of its rows' fields in the hash
+--   fields          what is stored, as MessagePack in this order; a new one goes last
+--   blank(id)       makes a blank row, with `id`
+--   loaded(row)     optional: adds what follows from the stored fields
+--   is_blank(row)   whether the row can be deleted
+--   tally(row)      optional: gets each changed row in the phase of that name
+
+local Cache = require('store/lua/cache')
+local Call = require('store/lua/call')
+local Db = require('store/lua/db')
+local Phases = require('store/lua/phases')
+
+local CachedRows = {}
+local schemas, by_letter = {}, {}
+
+local ROWS_A_READ = 1000
+
+local function fill(row, fields, ...)
+  local values = { ... }
+  for i = 1, select('#', ...) do
+    if values[i] ~= nil then row[fields[i]] = values[i] end
+  end
+end
+
+local function admit(schema, id, packed)
+  local row = schema.blank(id)
+  schema.rows[id] = row
+  Cache.count_item()
+  Call.steps = Call.steps + 0.25
+  if packed then
+    row.stored = true
+    fill(row, schema.fields, cmsgpack.unpack(packed))
+    if schema.loaded then schema.loaded(row) end
+  end
+  return row
+end
+
+-- Adds to the schema: get(id), get_all(ids), which reads them in one command, and change(row).
+function CachedRows.define(schema)
+  local letter = schema.letter
+  if by_letter[letter] then Call.refuse('STATE', 'two kinds of row have the letter %s', letter) end
+  schemas[#schemas + 1], by_letter[letter] = schema, schema
+  local rows, changed
+
+  Cache.opened.add(function()
+    rows, changed = Cache.table(schema), {}
+    schema.rows, schema.changed = rows, changed
+  end)
+
+  function schema.get(id) return rows[id] or admit(schema, id, Db.read('HGET', 'rows', letter .. id)) end
+
+  function schema.get_all(ids)
+    local found, fields = {}, {}
+    for i = 1, #ids do
+      if not rows[ids[i]] then fields[#fields + 1] = letter .. ids[i] end
+    end
+    for first = 1, #fields, ROWS_A_READ do
+      local texts = Db.read('HMGET', 'rows', unpack(fields, first, math.min(#fields, first + ROWS_A_READ - 1)))
+      for i = 1, #texts do
+        local id = string.sub(fields[first + i - 1], 2)
+        if not rows[id] then admit(schema, id, texts[i]) end
+      end
+    end
+    for i = 1, #ids do found[i] = rows[ids[i]] end
+    return found
+  end
+
+  function schema.change(row)
+    if not row.changed then row.changed, changed[#changed + 1] = true, row end
+  end
+
+  return schema
+end
+
+Phases.tally.add(function()
+  for i = 1, #schemas do
+    local changed, tally = schemas[i].changed, schemas[i].tally
+    for j = 1, tally and #changed or 0 do tally(changed[j]) end
+  end
+end)
+
+local values = {} -- reused, as a table for each row would cost more than packing it
+
+function CachedRows.pack(schema, row)
+  local fields, last = schema.fields, 1
+  for i = 1, #fields do
+    local value = row[fields[i]]
+    values[i] = value
+    if value ~= nil then last = i end
+  end
+  return cmsgpack.pack(unpack(values, 1, last))
+end
+
+-- Writes the changed rows, in one command with the field `meta`.
+function CachedRows.save(packed_meta)
+  local written, count, deleted, pack = { 'meta', packed_meta }, 2, nil, CachedRows.pack
+  for i = 1, #schemas do
+    local schema = schemas[i]
+    local changed = schema.changed
+    for j = 1, #changed do
+      local row = changed[j]
+      changed[j], row.changed = nil, false
+      if not schema.is_blank(row) then
+        written[count + 1], written[count + 2] = schema.letter .. row.id, pack(schema, row)
+        count, row.stored = count + 2, true
+      elseif row.stored then
+        deleted = deleted or {}
+        deleted[#deleted + 1], row.stored = schema.letter .. row.id, false
+      end
+    end
+  end
+  Db.write_all('HSET', 'rows', written)
+  if deleted then Db.write_all('HDEL', 'rows', deleted) end
+end
+
+CachedRows.schemas = schemas
+
+return CachedRows
