@@ -11,10 +11,11 @@ from pathlib import Path
 
 from harness import Site, processes
 
-from .audit import audit, bound_by_limits, peak, was_killed_too_often
+from .audit import audit, bound_by_limits, limited, peak, was_killed_too_often
 from .evidence import Evidence
+from .forgetting import known_to_the_store, without_the_vanished
 from .trial import run_trial
-from .workload import LIMITS, Size
+from .workload import EACH_TENANT, LIMITS, Size
 
 
 def positive(text: str) -> int:
@@ -29,22 +30,28 @@ def print_figures(evidence: Evidence) -> None:
     for kind, count in sorted(Counter(evidence.faults).items()):
         print(f"  {kind}: {count}")
     print(f"jobs accepted: {len(evidence.accepted)}, and {len(evidence.workflows)} workflow runs")
+    kept = without_the_vanished(evidence)
+    print(f"lost to {len(evidence.rollbacks)} rollbacks of Redis: {len(evidence.accepted) - len(kept.accepted)} jobs, "
+          f"and {len(evidence.workflows) - len(kept.workflows)} workflow runs")
     print(f"succeeded, with steps: {evidence.counts['succeeded']}")
     print(f"dead: {evidence.counts['dead']}, of which after five deaths: {sum(map(was_killed_too_often, records))}")
     print(f"starts: {len(evidence.runs)}; interruptions: {sum(record.interruptions for record in records)}")
     successes = Counter(run.id for run in evidence.runs if run.succeeded)
     print(f"jobs that ran to success more than once: {sum(count > 1 for count in successes.values())}")
     print(f"outcomes read both during and after the faults: {len(evidence.first_seen)}")
-    print("most in use at once (and with the handlers of frozen hosts):")
-    bound = bound_by_limits(evidence.runs, evidence.freezes)
+    print("most in use at once (and with the handlers of frozen hosts and of forgotten starts):")
+    bound = bound_by_limits(known_to_the_store(evidence), evidence.freezes)
     for limit in LIMITS:
         print(f"  {limit.name}: {peak(limit, bound)[0]} of {limit.max} ({peak(limit, evidence.runs)[0]})")
+    tenants = [peak(limit, runs)[0] for limit, runs in limited(bound) if limit not in LIMITS]
+    print(f"  any of {len(tenants)} tenants: {max(tenants, default=0)} of {EACH_TENANT.max}")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev chaos", description=__doc__)
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: a new one")
     parser.add_argument("--jobs", type=positive, default=20_000, help="default: %(default)s")
+    parser.add_argument("--tenants", type=positive, default=Size.tenants, help="default: %(default)s")
     parser.add_argument("--workflows", type=int, default=100, help="default: %(default)s")
     parser.add_argument("--faults", type=positive, default=60, help="about one a second; default: %(default)s")
     options = parser.parse_args()
@@ -53,8 +60,9 @@ def main() -> int:
     print(f"seed {options.seed}, in {folder}", flush=True)
     processes.adopt_orphans()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    size = Size(options.jobs, options.workflows, options.faults, options.tenants)
     try:
-        evidence = run_trial(Site(folder), options.seed, Size(options.jobs, options.workflows, options.faults),
+        evidence = run_trial(Site(folder), options.seed, size,
                              lambda fault: print(f"{time.monotonic():.3f} {fault}", file=sys.stderr))
     finally:
         processes.end_descendants()

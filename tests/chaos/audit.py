@@ -4,8 +4,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from .evidence import Evidence, Freeze, Record, Run
-from .workload import LEASE, LIMITS, Limit, sum_of_workflow
+from .evidence import Evidence, Record, Run, Trouble
+from .forgetting import forgotten_starts, known_to_the_store, outcome_was_forgotten, without_the_vanished
+from .workload import EACH_TENANT, LEASE, LIMITS, Limit, sum_of_workflow
 
 # A shorter freeze cannot cost a host its lease, and so excuses nothing.
 LONG_FREEZE = LEASE / 2
@@ -24,8 +25,8 @@ def peak(limit: Limit, runs: Iterable[Run]) -> tuple[int, float]:
     return highest
 
 
-def bound_by_limits(runs: Iterable[Run], freezes: Iterable[Freeze]) -> list[Run]:
-    """The one exception: a frozen host cannot end its handlers, so they count only until it froze."""
+def bound_by_limits(runs: Iterable[Run], freezes: Iterable[Trouble]) -> list[Run]:
+    """A frozen host cannot end its handlers, so they count only until it froze."""
     long_freezes = defaultdict(list)
     for freeze in freezes:
         if freeze.ended - freeze.began >= LONG_FREEZE:
@@ -41,9 +42,18 @@ def bound_by_limits(runs: Iterable[Run], freezes: Iterable[Freeze]) -> list[Run]
     return bound
 
 
+def limited(runs: list[Run]) -> Iterator[tuple[Limit, list[Run]]]:
+    """Each limit, with runs among which are all that it covers."""
+    yield from ((limit, runs) for limit in LIMITS)
+    by_tenant = defaultdict(list)
+    for run in runs:
+        if run.group and run.group.startswith("tenant:"):
+            by_tenant[run.group].append(run)
+    yield from ((replace(EACH_TENANT, name=tenant), its_runs) for tenant, its_runs in by_tenant.items())
+
+
 def no_limit_passed(evidence: Evidence) -> Iterator[str]:
-    runs = bound_by_limits(evidence.runs, evidence.freezes)
-    for limit in LIMITS:
+    for limit, runs in limited(bound_by_limits(known_to_the_store(evidence), evidence.freezes)):
         highest, at = peak(limit, runs)
         if highest > limit.max:
             yield f"limit passed: {limit.name} had {highest} in use of {limit.max}, at {at:.3f}"
@@ -74,7 +84,7 @@ def one_outcome_each(evidence: Evidence) -> Iterator[str]:
     for id, record in evidence.records.items():
         if record.state == "succeeded" and (id, record.result) not in successes:
             yield f"false outcome: no handler gave job {id} the result {record.result}"
-        if evidence.first_seen.get(id, record) != record:
+        if evidence.first_seen.get(id, record) != record and not outcome_was_forgotten(id, evidence):
             yield f"overwritten: job {id} was {evidence.first_seen[id]} and is {record}"
     steps = {run.id for run in evidence.runs if run.serial is None and run.succeeded}
     counts = Counter(record.state for record in evidence.records.values()) + Counter(succeeded=len(steps))
@@ -83,15 +93,20 @@ def one_outcome_each(evidence: Evidence) -> Iterator[str]:
 
 
 def no_run_without_cause(evidence: Evidence) -> Iterator[str]:
-    for id, starts in Counter(run.id for run in evidence.runs).items():
-        if (record := evidence.records.get(id)) and starts > record.attempts + record.interruptions:
-            yield f"run twice: job {id} started {starts} times, and is {record}"
+    by_job = defaultdict(list)
+    for run in evidence.runs:
+        by_job[run.id].append(run)
+    for id, runs in by_job.items():
+        record = evidence.records.get(id)
+        unrecorded = len(runs) - record.attempts - record.interruptions if record else 0
+        if unrecorded > 0 and unrecorded > forgotten_starts(id, runs, evidence):
+            yield f"run twice: job {id} started {len(runs)} times, and is {record}"
 
 
 def workflows_add_up(evidence: Evidence) -> Iterator[str]:
     for id, count in evidence.workflows.items():
-        end = evidence.workflow_ends[id]
-        if end["status"] != "succeeded" or json.loads(end["state"]).get("sum") != sum_of_workflow(count):
+        end = evidence.workflow_ends.get(id)
+        if not end or end["status"] != "succeeded" or json.loads(end["state"]).get("sum") != sum_of_workflow(count):
             yield f"wrong workflow: run {id} of {count} items is {end}"
     steps = len({run.id for run in evidence.runs if run.serial is None})
     if steps != (planned := sum(count + 2 for count in evidence.workflows.values())):
@@ -104,6 +119,7 @@ def nothing_else_amiss(evidence: Evidence) -> Iterator[str]:
 
 
 def audit(evidence: Evidence) -> list[str]:
-    checks = (no_limit_passed, no_job_lost, no_job_pushed_twice, one_outcome_each, no_run_without_cause,
-              workflows_add_up, nothing_else_amiss)
-    return [breach for check in checks for breach in check(evidence)]
+    kept = without_the_vanished(evidence)
+    checks = (no_job_lost, no_job_pushed_twice, one_outcome_each, no_run_without_cause, workflows_add_up,
+              nothing_else_amiss)
+    return [*no_limit_passed(evidence), *(breach for check in checks for breach in check(kept))]

@@ -32,10 +32,23 @@ class Record:
 
 
 @dataclass(frozen=True)
-class Freeze:
+class Trouble:
     host: str
     began: float
     ended: float
+
+
+@dataclass(frozen=True)
+class Rollback:
+    """Redis went back to a snapshot, which has all that was written before `began`, and nothing from after `ended`."""
+    began: float
+    ended: float
+    snapshot: Path
+    database: int = 0
+    kept: dict[str, str] = field(default_factory=dict)  # its state of each job and run that was about at the time
+
+    def has_finished(self, id: str) -> bool:
+        return self.kept.get(id) in ("succeeded", "dead")
 
 
 @dataclass
@@ -44,11 +57,14 @@ class Evidence:
     accepted: dict[int, str] = field(default_factory=dict)  # the id that each serial's push printed
     doomed: set[int] = field(default_factory=set)  # serials whose handler gives up
     first_seen: dict[str, Record] = field(default_factory=dict)  # some outcomes, while faults were still coming
+    first_seen_at: dict[str, float] = field(default_factory=dict)
     records: dict[str, Record] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)  # of jobs, by state
     workflows: dict[str, int] = field(default_factory=dict)  # each run's number of items
     workflow_ends: dict[str, dict[str, str]] = field(default_factory=dict)
-    freezes: list[Freeze] = field(default_factory=list)
+    freezes: list[Trouble] = field(default_factory=list)  # of whole hosts
+    troubles: list[Trouble] = field(default_factory=list)  # faults that hold a host's starts up
+    rollbacks: list[Rollback] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     left_over: list[str] = field(default_factory=list)
     mishaps: list[str] = field(default_factory=list)  # deaths that no fault caused

@@ -1,4 +1,4 @@
-"""The hosts and the store of a chaos run, and what can befall them. Each suffers one fault at a time."""
+"""The hosts of a chaos run, and what can befall them. Each suffers one fault at a time."""
 import contextlib
 import threading
 import time
@@ -11,11 +11,13 @@ from harness import Site, descendants
 from harness.network import Network, Side
 from harness.signals import OWN_PIDS, family, freeze, kill_at_once, may_have_own_pids, send
 
-from .evidence import Evidence, Freeze
+from .evidence import Evidence, Trouble
 from .workload import LEASE, RELEASES, config
 
 # A fault is brought about up to its `yield`, and mended after it.
 Fault = Callable[[], Iterator[None]]
+# These can come between a claim and its start.
+HOLDING_UP = {"worker frozen", "supervisor frozen", "host frozen", "host cut off", "workers cut off", "replies lost"}
 
 
 def name_of(pid: int) -> str:
@@ -41,8 +43,11 @@ class Victim:
             if self.spared.wait(self.dice.uniform(0.5, 1.5) * rest):
                 return
             log(f"{self.name}: {kind} for {lasts:g} s")
+            began = time.monotonic()
             with contextlib.contextmanager(self.faults[kind])():
                 time.sleep(lasts)
+            if kind in HOLDING_UP:
+                self.evidence.troubles.append(Trouble(self.name, began, time.monotonic()))
             self.evidence.faults.append(kind)
 
 
@@ -139,7 +144,7 @@ class Host(Victim):
         began, pids = time.monotonic(), freeze(self.started)
         yield
         send(Random(self.dice.random()).sample(pids, len(pids)), SIGCONT)
-        self.evidence.freezes.append(Freeze(self.name, began, time.monotonic()))
+        self.evidence.freezes.append(Trouble(self.name, began, time.monotonic()))
 
     def cut(self, *sides: Side) -> Iterator[None]:
         self.network.cut(*sides)
@@ -154,26 +159,4 @@ class Host(Victim):
 
     def forget_connections(self) -> Iterator[None]:
         self.network.forget()
-        yield
-
-
-class Store(Victim):
-    def __init__(self, seed: int, evidence: Evidence, site: Site) -> None:
-        super().__init__("redis", seed, evidence)
-        self.redis = site.redis
-        self.faults = {"Redis killed": self.kill, "Redis frozen": self.freeze, "functions flushed": self.flush}
-
-    def kill(self) -> Iterator[None]:
-        kill_at_once([self.redis.process.pid, *descendants(self.redis.process.pid)])
-        self.redis.process.wait()
-        yield
-        self.redis.start()
-
-    def freeze(self) -> Iterator[None]:
-        self.redis.process.send_signal(SIGSTOP)
-        yield
-        self.redis.process.send_signal(SIGCONT)
-
-    def flush(self) -> Iterator[None]:
-        self.redis.call("FUNCTION", "FLUSH")
         yield

@@ -7,9 +7,10 @@ from itertools import count, islice
 from random import Random
 from typing import Any
 
-from redis import RedisError
+from redis import Redis, RedisError
 
 from harness import Site
+from harness.network import Network
 
 from .evidence import Evidence, Record
 from .workload import Size, ordinary_job, slow_job
@@ -17,12 +18,12 @@ from .workload import Size, ordinary_job, slow_job
 SLOW_JOBS_AHEAD = 6
 
 
-def read_fields(site: Site, function: str, ids: Iterable[str]) -> dict[str, dict[str, str]]:
+def read_fields(redis: Redis, function: str, ids: Iterable[str]) -> dict[str, dict[str, str]]:
     """Leaves out what the store does not have."""
     wanted = list(ids)
     found = {}
     for first in range(0, len(wanted), 500):
-        pipeline, page = site.redis.client.pipeline(transaction=False), wanted[first:first + 500]
+        pipeline, page = redis.pipeline(transaction=False), wanted[first:first + 500]
         for id in page:
             pipeline.execute_command("FCALL", function, 1, "{queue}", id)
         for id, flat in zip(page, pipeline.execute(raise_on_error=False)):
@@ -31,10 +32,10 @@ def read_fields(site: Site, function: str, ids: Iterable[str]) -> dict[str, dict
     return found
 
 
-def read_records(site: Site, ids: Iterable[str]) -> dict[str, Record]:
+def read_records(redis: Redis, ids: Iterable[str]) -> dict[str, Record]:
     return {id: Record(job["state"], job.get("result") or "", job.get("error") or "", int(job["attempts"]),
                        int(job["interruptions"]))
-            for id, job in read_fields(site, "queue_job", ids).items()}
+            for id, job in read_fields(redis, "queue_job", ids).items()}
 
 
 class Producer:
@@ -43,6 +44,8 @@ class Producer:
         self.dice = Random(f"{seed} jobs")
         self.evidence = evidence
         self.site = site
+        self.network = Network(site.redis)
+        self.redis = Redis.from_url(self.network.url, decode_responses=True)
         self.serials = count()
         self.slow_jobs = 0
 
@@ -53,7 +56,8 @@ class Producer:
             batch = [slow_job(next(self.serials), self.dice) for _ in range(self.slow_jobs, so_far + SLOW_JOBS_AHEAD)]
             self.slow_jobs += len(batch)
             due = min(jobs, jobs * (so_far + 1) // faults) - len(self.evidence.accepted)
-            batch += [ordinary_job(next(self.serials), self.dice) for _ in range(min(due, jobs // faults // 2 + 1))]
+            batch += [ordinary_job(next(self.serials), self.size.tenants, self.dice)
+                      for _ in range(min(due, jobs // faults // 2 + 1))]
             self.push(batch)
             self.start_workflows()
             self.sample_outcomes()
@@ -64,7 +68,8 @@ class Producer:
         if not jobs:
             return
         self.evidence.doomed |= {job["payload"]["serial"] for job in jobs if job["payload"].get("doomed")}
-        said = self.site.run("push", "--jsonl", "-", stdin="\n".join(map(json.dumps, jobs)), status=None)
+        said = self.site.run("push", "--jsonl", "-", "--redis", self.network.url,
+                             stdin="\n".join(map(json.dumps, jobs)), status=None)
         if said.status not in (0, 3):
             self.evidence.mishaps.append(f"push exited with {said.status}: {said.stderr}")
         self.evidence.accepted.update(zip((job["payload"]["serial"] for job in jobs), said.stdout.split()))
@@ -81,7 +86,7 @@ class Producer:
         while (number := len(self.evidence.workflows)) < due:
             items = number % 7
             said = self.site.run("workflow", "start", "sum", json.dumps({"count": items}), "--idempotency-key", number,
-                                 status=None)
+                                 "--redis", self.network.url, status=None)
             assert said.status in (0, 3), said.stderr
             if said.status == 0:
                 self.evidence.workflows[said.stdout.strip()] = items
@@ -91,7 +96,8 @@ class Producer:
     def sample_outcomes(self) -> None:
         """Of the latest jobs, which a host that is cut off or frozen may still report on."""
         latest = islice(reversed(self.evidence.accepted.values()), 300)
+        now = time.monotonic()
         with contextlib.suppress(RedisError):
-            for id, record in read_records(self.site, set(latest) - self.evidence.first_seen.keys()).items():
+            for id, record in read_records(self.redis, set(latest) - self.evidence.first_seen.keys()).items():
                 if record.state in ("succeeded", "dead"):
-                    self.evidence.first_seen[id] = record
+                    self.evidence.first_seen[id], self.evidence.first_seen_at[id] = record, now

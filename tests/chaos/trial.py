@@ -4,18 +4,23 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
+from redis import Redis
+
 from harness import RedisServer, Site, descendants, is_running, wait_until
 
-from .evidence import Evidence, read_runs
-from .faults import Host, Store, name_of
+from .evidence import Evidence, Rollback, read_runs
+from .faults import Host, name_of
+from .forgetting import made_at
 from .producer import Producer, read_fields, read_records
+from .store import Store, start_redis
 from .workload import LEASE, Size, config
 
 HOSTS = 3
-STORE_SHARE = 0.1  # of the faults
+STORE_SHARE = 0.12  # of the faults
 HOST_REST = 1.2  # seconds between faults, on average
-STORE_REST = 6.0
+STORE_REST = 4.0
 STALL = 20.0  # seconds without progress, once the faults are over
+HELD_OUTCOME = 30.0  # seconds for which a series of faults may keep a job's end from the store
 
 
 def in_use(site: Site) -> list[str]:
@@ -40,15 +45,29 @@ def let_settle(site: Site) -> list[str]:
     return left
 
 
+def read_snapshot(site: Site, rollback: Rollback, evidence: Evidence) -> None:
+    folder = rollback.snapshot.parent
+    server = RedisServer(folder / "server", "--dir", str(folder))
+    site.run("status", "--redis", f"{server.url}/{rollback.database}")  # the snapshot may lack the functions
+    redis = Redis(port=server.port, db=rollback.database, decode_responses=True)
+    ids = {run.id for run in evidence.runs
+           if run.last_alive > rollback.began - HELD_OUTCOME and run.started < rollback.ended + HELD_OUTCOME}
+    ids |= {id for id in evidence.accepted.values() if rollback.began <= made_at(id) <= rollback.ended}
+    rollback.kept.update((id, record.state) for id, record in read_records(redis, ids).items())
+    rollback.kept.update((id, run["status"]) for id, run in read_fields(redis, "queue_run", evidence.workflows).items())
+    server.kill()
+
+
 def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> Evidence:
     evidence = Evidence()
-    site.redis = RedisServer(site.folder / "redis", "--appendonly", "yes", "--appendfsync", "always")
+    site.redis = start_redis(site.folder / "redis")
     site.configure(config(0), lease=LEASE)
     hosts = [Host(f"host {number + 1}", seed, evidence, site, is_remote=number == 0) for number in range(HOSTS)]
     wait_until(lambda: len(site.status()["supervisors"]) == HOSTS)
 
-    store, of_store = Store(seed, evidence, site), round(size.faults * STORE_SHARE)
     producer = Producer(seed, evidence, site, size)
+    store = Store(seed, evidence, site, [producer.network, *(host.network for host in hosts)])
+    of_store = round(size.faults * STORE_SHARE)
     with ThreadPoolExecutor(HOSTS + 1) as threads:
         sufferers = [threads.submit(store.suffer, of_store, STORE_REST, log)]
         sufferers += [threads.submit(host.suffer, len(range(number, size.faults - of_store, HOSTS)), HOST_REST, log)
@@ -75,6 +94,7 @@ def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> 
     for host in hosts:
         host.stop()
         host.network.close()
+    producer.network.close()
     evidence.left_over += [f"process {pid}, {name_of(pid)}" for pid in descendants(os.getpid())
                            if is_running(pid) and not name_of(pid).startswith("redis")]
     evidence.mishaps += [line for started in site.started for line in started.log().splitlines()
@@ -82,6 +102,8 @@ def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> 
     evidence.runs = read_runs(site.folder / "journal")
     evidence.counts = site.status()["jobs"]
     ran = (run.id for run in evidence.runs if run.serial is not None)
-    evidence.records = read_records(site, {*evidence.accepted.values(), *ran})
-    evidence.workflow_ends = read_fields(site, "queue_run", evidence.workflows)
+    evidence.records = read_records(site.redis.client, {*evidence.accepted.values(), *ran})
+    evidence.workflow_ends = read_fields(site.redis.client, "queue_run", evidence.workflows)
+    for rollback in evidence.rollbacks:
+        read_snapshot(site, rollback, evidence)
     return evidence

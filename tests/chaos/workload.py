@@ -11,7 +11,7 @@ from .evidence import Run
 
 LEASE = 2.0
 RELEASES = 12
-TENANTS = [f"tenant:{number}" for number in range(4)]
+BUSY_TENANTS = 4  # these have enough jobs to stay at their limit
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class Size:
     jobs: int
     workflows: int
     faults: int
+    tenants: int = 1000
 
 
 @dataclass(frozen=True)
@@ -28,18 +29,14 @@ class Limit:
     charge: Callable[[Run], int]
 
 
-def group_limit(group: str, max: int) -> Limit:
-    return Limit(group, max, lambda run: run.group == group)
-
-
 BUDGET = Limit("metered budget", 16, lambda run: run.cost)
 SLOW = Limit("slow", 3, lambda run: run.handler == "slow")
 # Reloads rename these handlers' groups and change the cost of `priced`, so they go by handler, as a provider would.
 PROVIDER = Limit("provider", 2, lambda run: run.handler == "tool")
 STEPS = Limit("steps", 4, lambda run: run.handler == "step")
 PRICED = Limit("priced budget", 6, lambda run: run.price)
-EACH_TENANT = [group_limit(tenant, 3) for tenant in TENANTS]
-LIMITS = [BUDGET, SLOW, PROVIDER, STEPS, PRICED, *EACH_TENANT]
+LIMITS = [BUDGET, SLOW, PROVIDER, STEPS, PRICED]
+EACH_TENANT = Limit("each tenant", 3, lambda run: 1)
 
 
 def _handler(name: str, mode: str, **settings: object) -> str:
@@ -68,7 +65,7 @@ cost_budget = {BUDGET.max}
 cost_budget = {PRICED.max}
 
 [groups."tenant:*"]
-concurrency_limit = {EACH_TENANT[0].max}
+concurrency_limit = {EACH_TENANT.max}
 
 {_handler("quick", "warm", concurrency=8)}
 {_handler("metered", "warm", concurrency=6)}
@@ -87,11 +84,13 @@ steps = [
 """
 
 
-def ordinary_job(serial: int, dice: Random) -> dict[str, Any]:
+def ordinary_job(serial: int, tenants: int, dice: Random) -> dict[str, Any]:
     """A line of `push --jsonl`."""
     script: dict[str, object] = {"serial": serial}
     job: dict[str, Any] = {"handler": "quick", "payload": script}
     kind, fate = dice.random(), dice.random()
+    if dice.random() < 0.8:
+        job["group"] = f"tenant:{dice.randrange(tenants)}"
     if kind < 0.01:
         job["handler"] = "tool"
         script["sleep"] = dice.uniform(0, 0.1)
@@ -100,7 +99,9 @@ def ordinary_job(serial: int, dice: Random) -> dict[str, Any]:
         script["sleep"] = dice.uniform(0, 0.05)
     elif kind < 0.2:
         cost = dice.randint(1, 3)
-        job |= {"handler": "metered", "queue": "metered", "group": dice.choice(TENANTS), "cost": cost}
+        job |= {"handler": "metered", "queue": "metered", "cost": cost}
+        if dice.random() < 0.7:
+            job["group"] = f"tenant:{dice.randrange(BUSY_TENANTS)}"
         script |= {"cost": cost, "sleep": dice.uniform(0, 0.04)}
     if fate < 0.01:
         script["failures"] = dice.randint(1, 2)

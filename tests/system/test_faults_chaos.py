@@ -3,14 +3,18 @@ from copy import deepcopy
 from dataclasses import replace
 
 from chaos.audit import audit
-from chaos.evidence import Freeze
+from chaos.evidence import Trouble
+from chaos.forgetting import made_at
 from chaos.trial import run_trial
-from chaos.workload import SLOW, Size
+from chaos.workload import EACH_TENANT, SLOW, Size
 
 
 def a_success(evidence):
+    """One that no rollback can have touched."""
     return next(run for run in evidence.runs
-                if run.succeeded and run.id in evidence.first_seen and run.serial in evidence.accepted)
+                if run.succeeded and run.id in evidence.first_seen and run.serial in evidence.accepted
+                and all(rollback.has_finished(run.id) or made_at(run.id) > rollback.ended + 10
+                        for rollback in evidence.rollbacks))
 
 
 def lose_a_job(evidence):
@@ -40,12 +44,16 @@ def run_twice(evidence):
 
 
 def drop_an_item(evidence):
-    evidence.workflows[next(iter(evidence.workflows))] += 2
+    evidence.workflows[next(iter(evidence.workflow_ends))] += 2
 
 
 def pass_a_limit(evidence):
     evidence.runs += [replace(a_success(evidence), handler="slow", host=f"extra {number}", started=1, last_alive=9)
                       for number in range(SLOW.max + 1)]
+
+
+def crowd_a_tenant(evidence):
+    evidence.runs += [replace(a_success(evidence), group="tenant:999", started=1, last_alive=9)] * (EACH_TENANT.max + 1)
 
 
 def is_over_a_limit(evidence, freeze):
@@ -56,15 +64,17 @@ def is_over_a_limit(evidence, freeze):
 
 
 def test_a_short_run_is_clean_and_its_audit_can_fail(site):
-    evidence = run_trial(site, seed=1, size=Size(jobs=2000, workflows=12, faults=16), log=print)
+    evidence = run_trial(site, seed=6, size=Size(jobs=2000, workflows=12, faults=16), log=print)
     assert audit(evidence) == []
+    assert evidence.rollbacks
     assert len(evidence.accepted) >= 2000 and any(record.interruptions for record in evidence.records.values())
 
     for spoil, word in [(lose_a_job, "lost"), (push_twice, "pushed twice"), (invent_a_result, "false outcome"),
                         (overwrite, "overwritten"), (count_twice, "miscounted"), (run_twice, "run twice"),
-                        (drop_an_item, "wrong workflow"), (pass_a_limit, "limit passed")]:
+                        (drop_an_item, "wrong workflow"), (pass_a_limit, "limit passed"),
+                        (crowd_a_tenant, "limit passed: tenant:999")]:
         spoil(spoilt := deepcopy(evidence))
         assert any(breach.startswith(word) for breach in audit(spoilt)), word
-    assert not is_over_a_limit(evidence, Freeze("extra 0", began=0.5, ended=5))
-    assert is_over_a_limit(evidence, Freeze("extra 0", began=0.5, ended=0.9))
-    assert is_over_a_limit(evidence, Freeze("another host", began=0.5, ended=5))
+    assert not is_over_a_limit(evidence, Trouble("extra 0", began=0.5, ended=5))
+    assert is_over_a_limit(evidence, Trouble("extra 0", began=0.5, ended=0.9))
+    assert is_over_a_limit(evidence, Trouble("another host", began=0.5, ended=5))
