@@ -1,4 +1,4 @@
-queue_folder(cli PUBLIC queue_supervisor PRIVATE Threads::Threads)
+queue_folder(cli PUBLIC queue_migration queue_supervisor PRIVATE Threads::Threads)
 target_compile_definitions(queue_cli PRIVATE QUEUE_VERSION="${PROJECT_VERSION}")
 queue_embed(queue_cli man_page_frame parser/man_page.roff)
 

@@ -9,8 +9,10 @@
 #include "cli/output/output.hpp"
 #include "cli/parser/command_line.hpp"
 #include "cli/parser/describe.hpp"
+#include "migration/format_1.hpp"
 #include "process/init.hpp"
 #include "redis/embedded/private_store.hpp"
+#include "store/library.hpp"
 #include "worker/worker.hpp"
 
 namespace queue {
@@ -67,6 +69,7 @@ int describe_commands(std::string_view form) {
 int run_program(int argc, char** argv) {
   std::vector<std::string> words(argv + 1, argv + argc);
   if (!words.empty() && words.front() == "--keep-store") return keep_private_store(argc, argv);
+  set_store_migration(migration_from_format_1());
   if (!words.empty() && words.front() == "--worker") return run_worker();
   if (words.size() == 2 && words.front() == "--describe") return describe_commands(words.back());
   const InitDuties duties;

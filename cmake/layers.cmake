@@ -8,7 +8,7 @@ set(QUEUE_LAYERS
     "budgets admission"
     "jobs"
     "workflow"
-    "worker"
+    "migration worker"
     "observe"
     "supervisor"
     "cli")

@@ -207,6 +207,10 @@ void MembershipMachine::on_call_failed(const StoreError& error, Instant now) {
   pause_ends_.set(now + std::min(actions_.retry_pause(++outage_->failures), beat_interval_));
   listener_->on_store_failed(error, elapsed(outage_->since, now), now);
   if (!is_new_fault || has_begun_to_leave()) return;
+  if (awaits_upgrade()) {
+    return actions_.write_log(log::Level::warn, "waiting for the last pool of an earlier release to stop",
+                              {{"detail", error.what()}});
+  }
   const bool is_silent = error.fault() == StoreFault::unreachable;
   actions_.write_log(log::Level::warn, is_silent ? "the store does not answer; trying again" : "the store refuses",
                      {{"error", error.what()}});

@@ -107,6 +107,7 @@ class MembershipMachine {
   [[nodiscard]] bool has_joined() const { return subscription_ != Subscription::none; }
   [[nodiscard]] bool has_left() const { return phase_ == Phase::left; }
   [[nodiscard]] bool store_answers() const { return has_joined() && !outage_; }
+  [[nodiscard]] bool awaits_upgrade() const { return outage_ && outage_->fault == StoreFault::awaits_upgrade; }
   /// The store answers, and has been told all that it should know.
   [[nodiscard]] bool is_settled() const;
 

@@ -37,6 +37,11 @@ std::string own_place() {
   return fmt::format("{} {} {} {}", trimmed(boot), pid_namespace.st_ino, ::getuid(), printable(system.nodename));
 }
 
+bool is_from_here(const JsonView& identity) {
+  static const std::string here = own_place();
+  return !here.empty() && identity["place"].text() == here;
+}
+
 /// A file that cannot be read, as when descriptors run out, proves nothing.
 bool is_provably_gone(int pid, std::int64_t birth) {
   if (is_unused_pid(pid)) return true;
@@ -60,10 +65,14 @@ std::string own_identity() {
   return JsonObject().add("place", own_place()).add("pid", ::getpid()).add("birth", birth_of(::getpid())).text();
 }
 
-void Neighbours::add(const std::string& id, const std::string& identity) {
-  static const std::string here = own_place();
+bool is_provably_dead(const std::string& identity) {
   const auto said = JsonView::parse(identity);
-  if (!here.empty() && said["place"].text() == here) known_[id] = {said["pid"].count(), said["birth"].integer()};
+  return is_from_here(said) && is_provably_gone(said["pid"].count(), said["birth"].integer());
+}
+
+void Neighbours::add(const std::string& id, const std::string& identity) {
+  const auto said = JsonView::parse(identity);
+  if (is_from_here(said)) known_[id] = {said["pid"].count(), said["birth"].integer()};
 }
 
 Neighbours::Findings Neighbours::look() {

@@ -10,6 +10,9 @@ namespace queue {
 /// Enough for another process with the same kernel, PID namespace and user to tell whether this one lives.
 [[nodiscard]] std::string own_identity();
 
+/// Whether the supervisor with this `own_identity` ran where this process does, and is gone.
+[[nodiscard]] bool is_provably_dead(const std::string& identity);
+
 class Neighbours {
  public:
   /// Remembers the supervisor only if its `own_identity` shows that it runs where this one does.

@@ -11,6 +11,7 @@ RedisConnection::RedisConnection(EventLoop& loop, RedisEndpoint endpoint, Durati
     : timeout_(timeout),
       on_lost_(std::move(on_lost)),
       silence_(loop),
+      pause_(loop),
       stream_(std::make_unique<ServerStream>(loop, std::move(endpoint), timeout,
                                              ServerStream::Events{
                                                  .on_read = [this](std::string_view bytes) { read(bytes); },
@@ -103,6 +104,7 @@ void RedisConnection::lose(StoreRefusal refusal) {
   alive_.reset();
   stream_.reset();
   silence_.cancel();
+  pause_.cancel();
   std::exchange(on_lost_, {})(std::move(refusal));
 }
 

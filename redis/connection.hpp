@@ -26,6 +26,9 @@ class RedisConnection {
   /// Sends encoded commands in one write, and hands over their replies together.
   void send_all(const std::vector<std::string>& commands, std::function<void(std::vector<Resp>)> on_replies);
 
+  /// Runs `action` after a pause, unless the connection is destroyed first. One at a time.
+  void after(Duration pause, Action action) { pause_.after(pause, std::move(action)); }
+
   /// From now on, what is published to this connection goes here.
   void expect_messages(std::function<void(std::string)> on_message) { on_message_ = std::move(on_message); }
 
@@ -52,6 +55,7 @@ class RedisConnection {
   Instant last_progress_;
   RespReader reader_;
   Timer silence_;
+  Timer pause_;
   std::unique_ptr<ServerStream> stream_;
   std::shared_ptr<bool> alive_ = std::make_shared<bool>();
 };

@@ -30,7 +30,7 @@ Dialer::Dialer(EventLoop& loop, const RedisConfig& redis, const FunctionLibrary&
       library_(library),
       options_(options),
       events_(std::move(events)),
-      meta_key_(namespace_key(redis) + ":meta"),
+      key_(namespace_key(redis)),
       timer_(loop) {
   if (!redis.url.empty()) url_ = parse_redis_url(redis.url);
   // A handler knows its pool's private store by a URL, and must be able to start it again like any other command.
@@ -123,7 +123,7 @@ void Dialer::dial(const HostPort& place) {
 void Dialer::connect(RedisEndpoint endpoint) {
   connection_ = std::make_unique<RedisConnection>(loop_, std::move(endpoint), options_.timeout,
                                                   [this](const StoreRefusal& refusal) { refused(refusal); });
-  shake_hands(*connection_, url_, meta_key_, library_, [this](const Greeting& greeting) { greeted(greeting); });
+  shake_hands(*connection_, url_, key_, library_, [this](const Greeting& greeting) { greeted(greeting); });
 }
 
 void Dialer::greeted(const Greeting& greeting) {
@@ -146,6 +146,7 @@ void Dialer::greeted(const Greeting& greeting) {
     private_store_->answered();
   }
   replicas_ = greeting.server ? greeting.server->replicas : 0;
+  objection_ = greeting.objection;
   if (sentinels_) watch_for_failover();
   ready_ = true;
   events_.on_ready();

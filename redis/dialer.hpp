@@ -37,7 +37,8 @@ class Dialer {
   [[nodiscard]] RedisConnection* connection() const { return ready_ ? connection_.get() : nullptr; }
 
   [[nodiscard]] const std::string& describe() const { return description_; }
-  [[nodiscard]] const std::string& meta_key() const { return meta_key_; }
+  /// Set while the connection is to a server whose library could not be replaced.
+  [[nodiscard]] const std::optional<Objection>& objection() const { return objection_; }
   /// How many the server had on connecting; 0 where INFO is not allowed.
   [[nodiscard]] std::int64_t replicas() const { return replicas_; }
   [[nodiscard]] StoreError explain(StoreRefusal refusal) const;
@@ -58,7 +59,7 @@ class Dialer {
   Events events_;
   RedisUrl url_;
   std::optional<TlsConfig> tls_;
-  std::string meta_key_;
+  std::string key_;
   std::string description_;
 
   std::unique_ptr<PrivateStore> private_store_;
@@ -70,6 +71,7 @@ class Dialer {
   bool warned_unvetted_ = false;
   int redirections_ = 0;
   std::int64_t replicas_ = 0;
+  std::optional<Objection> objection_;
   Instant private_store_deadline_;
   Duration private_store_pause_{};
   HostPort place_;

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 #include <fmt/core.h>
@@ -13,15 +14,17 @@ namespace {
 
 using OnGreeting = std::function<void(Greeting)>;
 
-std::optional<std::int64_t> first_part_as_number(const Resp& reply) {
-  if (reply.parts.empty()) return std::nullopt;
-  const std::string& text = reply.parts.front();
+std::optional<std::int64_t> part_as_number(const Resp& reply, std::size_t index) {
+  if (index >= reply.parts.size()) return std::nullopt;
+  const std::string& text = reply.parts[index];
   std::int64_t number = 0;
   if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{}) return std::nullopt;
   return number;
 }
 
-std::string encode_version_call() { return encode_command({"FCALL", "queue_version", "0"}); }
+std::string encode_version_call(const std::string& prefix = "queue_") {
+  return encode_command({"FCALL", prefix + "version", "0"});
+}
 
 std::optional<StoreRefusal> vet_selection(const Resp& select) {
   if (!select.error) return std::nullopt;
@@ -44,7 +47,7 @@ Greeting vet_server(const Resp& info, const Resp& format, const FunctionLibrary&
 
   if (server && server->is_replica) {
     greeting.refusal = classify_error_reply("READONLY");
-  } else if (const auto found = first_part_as_number(format); found && std::cmp_greater(*found, library.format)) {
+  } else if (const auto found = part_as_number(format, 0); found && std::cmp_greater(*found, library.format)) {
     greeting.refusal = {StoreFault::unfit,
                         fmt::format("its data is in format {}, which is newer than this release's format {}; "
                                     "upgrade queue",
@@ -54,9 +57,10 @@ Greeting vet_server(const Resp& info, const Resp& format, const FunctionLibrary&
 }
 
 bool library_is_outdated(const Resp& version, const FunctionLibrary& library) {
-  const auto revision = first_part_as_number(version);
+  const auto revision = part_as_number(version, 0);
   if (!revision || std::cmp_less(*revision, library.revision)) return true;
-  return std::cmp_equal(*revision, library.revision) && version.parts.back() != library.digest;
+  return std::cmp_equal(*revision, library.revision) &&
+         (version.parts.size() < 2 || version.parts[1] != library.digest);
 }
 
 // Loading the library and asking for its version work on any server that has functions, whatever version it claims.
@@ -69,31 +73,83 @@ StoreRefusal classify_function_error(std::string_view text, const Greeting& gree
                                          name, excerpt(refusal.cause, 160))};
 }
 
-// `version` is the reply to queue_version.
-void provide_library(RedisConnection& connection, const FunctionLibrary& library, const Resp& version,
-                     Greeting greeting, const OnGreeting& on_done, bool after_race = false) {
-  const bool missing = version.error && classify_error_reply(*version.error).kind == StoreRefusal::Kind::no_function;
-  if (version.error && !missing) greeting.refusal = classify_function_error(*version.error, greeting);
-  if (greeting.refusal || (!missing && !library_is_outdated(version, library))) {
-    on_done(std::move(greeting));
-    return;
+/// The steps of a handshake once the server has been found fit: the library, then the data.
+class Preparation : public std::enable_shared_from_this<Preparation> {
+ public:
+  Preparation(Visit visit, const FunctionLibrary& library, Greeting greeting, bool data_is_older, OnGreeting on_done)
+      : visit_(std::move(visit)),
+        library_(library),
+        greeting_(std::move(greeting)),
+        data_is_older_(data_is_older),
+        on_done_(std::move(on_done)) {}
+
+  /// `version` is what the server's library, or once `is_aside_` its side library, says of itself.
+  void provide_library(const Resp& version) {
+    const bool missing = version.error && classify_error_reply(*version.error).kind == StoreRefusal::Kind::no_function;
+    if (version.error && !missing) return finish(classify_function_error(*version.error, greeting_));
+    const auto format = part_as_number(version, 2);
+    if (!is_aside_ && format && std::cmp_greater(*format, library_.format)) {
+      is_aside_ = true;
+      visit_.connection.send(version_call(), std::bind_front(&Preparation::provide_library, shared_from_this()));
+    } else if (!missing && !library_is_outdated(version, library_)) {
+      provide_data();
+    } else if (format || is_aside_ || library_.migration == nullptr) {
+      load(!missing);
+    } else {
+      library_.migration->vet_load(visit_, !missing,
+                                   std::bind_front(&Preparation::vetted, shared_from_this(), !missing));
+    }
   }
+
+ private:
+  [[nodiscard]] std::string version_call() const {
+    return is_aside_ ? encode_version_call(library_.prefix) : encode_version_call();
+  }
+
+  void vetted(bool has_library, std::optional<Objection> objection) {
+    if (!objection) return load(has_library);
+    if (objection->translate == nullptr) return finish(objection->refusal);
+    greeting_.objection = std::move(objection);
+    finish(std::nullopt);
+  }
+
   // A missing library is loaded without REPLACE, so as not to overwrite a newer release's that is loaded meanwhile.
-  const std::string load = missing ? encode_command({"FUNCTION", "LOAD", library.source})
-                                   : encode_command({"FUNCTION", "LOAD", "REPLACE", library.source});
-  connection.send_all({load, encode_version_call()}, [=, &connection, &library](std::vector<Resp> replies) mutable {
+  void load(bool replaces) {
+    const std::string source = is_aside_ ? library_.side_source() : library_.source;
+    const std::string command = replaces ? encode_command({"FUNCTION", "LOAD", "REPLACE", source})
+                                         : encode_command({"FUNCTION", "LOAD", source});
+    visit_.connection.send_all({command, version_call()}, std::bind_front(&Preparation::loaded, shared_from_this()));
+  }
+
+  void loaded(const std::vector<Resp>& replies) {
     const std::optional<std::string>& error = replies.front().error;
-    if (error && error->ends_with("already exists") && !after_race) {
-      provide_library(connection, library, replies.back(), std::move(greeting), on_done, true);
-      return;
-    }
-    if (error) {
-      greeting.refusal = classify_function_error(*error, greeting);
-      greeting.refusal->cause += " (while loading the function library)";
-    }
-    on_done(std::move(greeting));
-  });
-}
+    if (!error) return provide_data();
+    if (error->ends_with("already exists") && ++races_lost_ <= max_races) return provide_library(replies.back());
+    StoreRefusal refusal = classify_function_error(*error, greeting_);
+    refusal.cause += " (while loading the function library)";
+    finish(refusal);
+  }
+
+  void provide_data() {
+    if (!data_is_older_ || library_.migration == nullptr) return finish(std::nullopt);
+    library_.migration->convert(visit_, std::bind_front(&Preparation::finish, shared_from_this()));
+  }
+
+  void finish(std::optional<StoreRefusal> refusal) {
+    greeting_.refusal = std::move(refusal);
+    on_done_(std::move(greeting_));
+  }
+
+  static constexpr int max_races = 2;  ///< one for the library and one for the side library
+
+  Visit visit_;
+  const FunctionLibrary& library_;
+  Greeting greeting_;
+  bool data_is_older_;
+  OnGreeting on_done_;
+  bool is_aside_ = false;  ///< a later format has the library `queue`
+  int races_lost_ = 0;
+};
 
 }  // namespace
 
@@ -111,7 +167,7 @@ StoreRefusal classify_login_error(std::string_view text) {
   return {StoreFault::denied, "it refused the user name or password"};
 }
 
-void shake_hands(RedisConnection& connection, const RedisUrl& url, const std::string& meta_key,
+void shake_hands(RedisConnection& connection, const RedisUrl& url, const std::string& key,
                  const FunctionLibrary& library, OnGreeting on_done) {
   const bool logs_in = url.login.given();
   const bool selects = url.database != 0;
@@ -119,10 +175,11 @@ void shake_hands(RedisConnection& connection, const RedisUrl& url, const std::st
   if (logs_in) commands.push_back(encode_login(url.login));
   if (selects) commands.push_back(encode_command({"SELECT", std::to_string(url.database)}));
   commands.push_back(encode_command({"INFO"}));
-  commands.push_back(encode_command({"HGET", meta_key, "format"}));
+  commands.push_back(encode_command({"HGET", key + ":meta", "format"}));
   commands.push_back(encode_version_call());
 
-  connection.send_all(commands, [=, &connection, &library, on_done = std::move(on_done)](std::vector<Resp> replies) {
+  const Visit visit{connection, key, url.database};
+  connection.send_all(commands, [=, &library, on_done = std::move(on_done)](std::vector<Resp> replies) {
     auto reply = replies.cbegin();
     std::optional<StoreRefusal> refusal;
     if (logs_in) {
@@ -130,11 +187,10 @@ void shake_hands(RedisConnection& connection, const RedisUrl& url, const std::st
     }
     if (selects && !refusal) refusal = vet_selection(*reply++);
     const Greeting greeting = refusal ? Greeting{refusal} : vet_server(reply[0], reply[1], library);
-    if (greeting.refusal) {
-      on_done(greeting);
-    } else {
-      provide_library(connection, library, replies.back(), greeting, on_done);
-    }
+    if (greeting.refusal) return on_done(greeting);
+    const std::vector<std::string>& format = reply[1].parts;
+    const bool data_is_older = !format.empty() && format.front() != std::to_string(library.format);
+    std::make_shared<Preparation>(visit, library, greeting, data_is_older, on_done)->provide_library(replies.back());
   });
 }
 

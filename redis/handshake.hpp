@@ -8,6 +8,7 @@
 #include "config/redis_url.hpp"
 #include "redis/connection.hpp"
 #include "redis/function_library.hpp"
+#include "redis/migration.hpp"
 #include "redis/refusal.hpp"
 #include "redis/server_facts.hpp"
 
@@ -15,7 +16,8 @@ namespace queue {
 
 struct Greeting {
   std::optional<StoreRefusal> refusal;
-  std::optional<ServerFacts> server;  ///< none where INFO is not allowed
+  std::optional<ServerFacts> server;   ///< none where INFO is not allowed
+  std::optional<Objection> objection;  ///< the library was not loaded, so calls go through its `translate`
 };
 
 /// The AUTH command for a login.
@@ -24,8 +26,9 @@ struct Greeting {
 /// What an error in reply to AUTH means. Never the server's own words, which may quote the password.
 [[nodiscard]] StoreRefusal classify_login_error(std::string_view text);
 
-/// One round trip, unless the library has to be loaded. `on_done` is not called if the connection is lost.
-void shake_hands(RedisConnection& connection, const RedisUrl& url, const std::string& meta_key,
+/// One round trip, unless the library has to be loaded or the data migrated. `key` is the namespace in braces.
+/// `on_done` is not called if the connection is lost.
+void shake_hands(RedisConnection& connection, const RedisUrl& url, const std::string& key,
                  const FunctionLibrary& library, std::function<void(Greeting)> on_done);
 
 }  // namespace queue

@@ -13,6 +13,19 @@
 #include "redis/subscription.hpp"
 
 namespace queue {
+namespace {
+
+/// What to send in place of `command` under the library that the objection keeps. Null if that cannot serve it.
+WireBytes translated(const WireBytes& command, const Objection& objection) {
+  RespReader reader;
+  reader.feed(*command);
+  std::vector<std::string> words = reader.next().value_or(Resp{}).parts;
+  if (words.at(0) != "FCALL") return command;
+  auto bytes = objection.translate(std::move(words));
+  return bytes ? std::make_shared<const std::string>(std::move(*bytes)) : nullptr;
+}
+
+}  // namespace
 
 // Each callback is posted to the loop as an event of its own, so it may safely throw or destroy the Link.
 class Link::Session : public std::enable_shared_from_this<Session> {
@@ -80,7 +93,12 @@ class Link::Session : public std::enable_shared_from_this<Session> {
 
   void send(Call& call) {
     ++in_flight_;
-    dialer_.connection()->send(call.command, [this, &call](Resp reply) {
+    WireBytes command = call.command;
+    if (const auto& objection = dialer_.objection()) {
+      command = translated(command, *objection);
+      if (!command) return turn_down(call, objection->refusal);
+    }
+    dialer_.connection()->send(std::move(command), [this, &call](Resp reply) {
       call.reply.parts = std::move(reply.parts);
       if (reply.error) {
         refused(call, classify_error_reply(*reply.error));
@@ -94,6 +112,15 @@ class Link::Session : public std::enable_shared_from_this<Session> {
     });
   }
 
+  // The PING holds the call's place among the replies. The next call finds out on a new connection how things stand.
+  void turn_down(Call& call, const StoreRefusal& refusal) {
+    dialer_.connection()->send(encode_command({"PING"}), [this, &call, refusal](const Resp&) {
+      retiring_ = true;
+      answer(call, dialer_.explain(refusal));
+      reply_arrived();
+    });
+  }
+
   [[nodiscard]] int replicas_wanted() const {
     return redis_.wait_replicas.value_or(dialer_.replicas() > 0 && !gave_up_on_replicas_ ? 1 : 0);
   }
@@ -103,7 +130,7 @@ class Link::Session : public std::enable_shared_from_this<Session> {
     const Duration longest = options_.timeout / 2;
     const Duration patience = redis_.wait_replicas ? longest : std::min(auto_replica_patience, longest);
     // WAIT covers only this connection's writes, and the repeat of a push may make none, so here is one to wait for.
-    const std::vector commands{encode_command({"HSET", dialer_.meta_key(), "replicated", "1"}),
+    const std::vector commands{encode_command({"HSET", key_ + ":meta", "replicated", "1"}),
                                encode_command({"WAIT", std::to_string(wanted), std::to_string(whole_ms(patience))})};
     dialer_.connection()->send_all(commands, [this, &call, wanted, patience](const std::vector<Resp>& replies) {
       const Resp& wait = replies.back();
@@ -144,8 +171,9 @@ class Link::Session : public std::enable_shared_from_this<Session> {
 
   // A passing fault is mended by a new connection, which finds the primary and loads the library.
   void refused(Call& call, const StoreRefusal& refusal) {
+    using Kind = StoreRefusal::Kind;
     const bool did_not_run =
-        refusal.kind == StoreRefusal::Kind::no_function || refusal.kind == StoreRefusal::Kind::moved;
+        refusal.kind == Kind::no_function || refusal.kind == Kind::unmigrated || refusal.kind == Kind::moved;
     if (did_not_run || refusal.fault == StoreFault::unreachable) retiring_ = true;
     if (!did_not_run || ++call.repeats > max_repeats) answer(call, dialer_.explain(refusal));
   }

@@ -18,14 +18,15 @@
 namespace queue {
 
 enum class StoreFault : std::uint8_t {
-  unreachable,    ///< no answer, or LOADING, READONLY, BUSY and the like: worth repeating, and may have taken effect
-  denied,         ///< a wrong password, a missing permission, a certificate that does not verify
-  unfit,          ///< a server that is too old or may evict, or QUEUE_FORMAT
-  full,           ///< QUEUE_FULL
-  out_of_memory,  ///< Redis is at its maxmemory, and did not run the call
-  input,          ///< QUEUE_INPUT; exits 2
-  state,          ///< QUEUE_STATE: not found or in the wrong state; exits 1
-  broken,         ///< any other error reply
+  unreachable,     ///< no answer, or LOADING, READONLY, BUSY and the like: worth repeating, and may have taken effect
+  denied,          ///< a wrong password, a missing permission, a certificate that does not verify
+  unfit,           ///< a server that is too old or may evict, or QUEUE_FORMAT
+  awaits_upgrade,  ///< pools of an earlier release still have the namespace; worth repeating once they have gone
+  full,            ///< QUEUE_FULL
+  out_of_memory,   ///< Redis is at its maxmemory, and did not run the call
+  input,           ///< QUEUE_INPUT; exits 2
+  state,           ///< QUEUE_STATE: not found or in the wrong state; exits 1
+  broken,          ///< any other error reply
 };
 
 /// The message is fit to show: it never has the password, nor the QUEUE_ prefix.

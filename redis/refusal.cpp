@@ -25,6 +25,8 @@ constexpr std::array known_errors{
     KnownError{"QUEUE_STATE", StoreFault::state, "", StoreRefusal::Kind::ours},
     KnownError{"QUEUE_FULL", StoreFault::full, "", StoreRefusal::Kind::ours},
     KnownError{"QUEUE_FORMAT", StoreFault::unfit, "", StoreRefusal::Kind::ours},
+    KnownError{"QUEUE_UNMIGRATED", StoreFault::unreachable, "its data is still being migrated",
+               StoreRefusal::Kind::unmigrated},
     KnownError{"Function not found", StoreFault::broken, "it lacks a function of this release",
                StoreRefusal::Kind::no_function},
     KnownError{"MOVED ", StoreFault::unreachable, "its Cluster nodes disagree on who has the namespace's slot",
@@ -59,6 +61,7 @@ std::string_view refusal_verb(StoreFault fault) {
     case StoreFault::denied: return "no access to";
     case StoreFault::out_of_memory: return "cannot write to";
     case StoreFault::unfit: return "cannot use";
+    case StoreFault::awaits_upgrade: return "cannot yet use";
     default: return "error from";
   }
 }

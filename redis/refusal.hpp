@@ -14,6 +14,7 @@ struct StoreRefusal {
     other,
     ours,         ///< from one of our functions, in words that stand alone
     no_function,  ///< the call did not run, and will once the library is loaded
+    unmigrated,   ///< the call did not run, and will once a handshake has migrated the data
     moved,        ///< the call did not run, and will on the node in `moved_to`
     loading,
   };

@@ -25,20 +25,35 @@ std::string shared_constants() {
       units);
 }
 
+const std::string& library_digest() {
+  static const std::string digest = digest_of(std::string(library_lua) + shared_constants());
+  return digest;
+}
+
+std::string library_source(std::string_view name, bool is_side_library) {
+  constexpr std::string_view placeholder = "'@BUILD@'";
+  std::string source = fmt::format("#!lua name={}{}", name, library_lua.substr(library_lua.find('\n')));
+  return source.replace(source.find(placeholder), placeholder.size(),
+                        fmt::format("{{ digest = '{}', is_side_library = {}, {} }}", library_digest(), is_side_library,
+                                    shared_constants()));
+}
+
+const Migration* installed_migration = nullptr;
+
 }  // namespace
 
 const FunctionLibrary& store_library() {
-  static const FunctionLibrary library = [] {
-    constexpr std::string_view placeholder = "'@BUILD@'";
-    const std::string constants = shared_constants();
-    std::string source(library_lua);
-    const std::string digest = digest_of(source + constants);
-    source.replace(source.find(placeholder), placeholder.size(),
-                   fmt::format("{{ digest = '{}', {} }}", digest, constants));
-    return FunctionLibrary{store_format, library_revision, digest, std::move(source),
-                           fmt::format("queue_{}_", store_format)};
-  }();
+  static const FunctionLibrary library{
+      .format = store_format,
+      .revision = library_revision,
+      .digest = library_digest(),
+      .source = library_source("queue", false),
+      .prefix = fmt::format("queue_{}_", store_format),
+      .side_source = [] { return library_source(fmt::format("queue_{}", store_format), true); },
+      .migration = installed_migration};
   return library;
 }
+
+void set_store_migration(const Migration& migration) { installed_migration = &migration; }
 
 }  // namespace queue

@@ -14,4 +14,7 @@ inline constexpr int library_revision = 3;
 
 [[nodiscard]] const FunctionLibrary& store_library();
 
+/// Has every link deal with earlier formats by `migration`. Call it before the first link is made.
+void set_store_migration(const Migration& migration);
+
 }  // namespace queue

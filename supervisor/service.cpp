@@ -36,7 +36,8 @@ void touch_file(const std::string& path) {
 
 }  // namespace
 
-std::string service_status(const SupervisorReport& report, bool store_answers) {
+std::string service_status(const SupervisorReport& report, bool store_answers, bool awaits_upgrade) {
+  if (awaits_upgrade) return "Waiting for the last pool of an earlier release to stop";
   int running = 0;
   for (const WorkerReport& worker : report.workers) running += worker.running;
   std::string status = fmt::format("{} {} running", running, running == 1 ? "job" : "jobs");

@@ -16,7 +16,7 @@ class LineWriter;
 }
 
 /// The line that `systemctl status` shows.
-[[nodiscard]] std::string service_status(const SupervisorReport& report, bool store_answers);
+[[nodiscard]] std::string service_status(const SupervisorReport& report, bool store_answers, bool awaits_upgrade);
 
 /// Does nothing unless $NOTIFY_SOCKET or $QUEUE_HEARTBEAT_FILE is set. Its signs of life come from the event loop, so
 /// they stop when that does.

@@ -181,7 +181,9 @@ class Supervisor final : SupervisorMachine::Actions {
     return {report_json(report).text(), host_.changed_profiles()};
   }
 
-  [[nodiscard]] bool store_answers() { return membership_.machine().store_answers(); }
+  /// A pool that waits for older ones counts as ready, or a rollout would never stop those.
+  [[nodiscard]] bool store_answers() { return membership_.machine().store_answers() || awaits_upgrade(); }
+  [[nodiscard]] bool awaits_upgrade() { return membership_.machine().awaits_upgrade(); }
 
   const WorkOptions& options_;
   std::shared_ptr<const Config> next_config_;  ///< the latest that has been read
@@ -224,7 +226,7 @@ class Supervisor final : SupervisorMachine::Actions {
                       [this] { return store_answers(); }},
                      options_.listen};
   ConfigWatch watch_{loop_, config_->path, options_.watch_config, [this] { reload(); }};
-  Service service_{loop_, [this] { return service_status(own_report(), store_answers()); }};
+  Service service_{loop_, [this] { return service_status(own_report(), store_answers(), awaits_upgrade()); }};
 };
 
 }  // namespace

@@ -171,7 +171,8 @@ void SupervisorMachine::on_store_failed(const StoreError& error, Duration out_fo
   // --once is for scripts, which should learn of a store that is down; but jobs that have begun get a lease's time.
   const Duration patience = membership_.has_joined() ? membership_.lease() : 500ms;
   const bool is_refusal = error.fault() == StoreFault::denied || error.fault() == StoreFault::unfit;
-  if (is_shutting_down() || !(is_refusal || (settings_.once && out_for >= patience))) return actions_.notify_ready();
+  const bool is_overdue = settings_.once && out_for >= patience && !membership_.awaits_upgrade();
+  if (is_shutting_down() || !(is_refusal || is_overdue)) return actions_.notify_ready();
   fault_ = error;
   shut_down("store", now);
 }

@@ -1,4 +1,4 @@
--- The names under which Redis knows the functions. Each is queue_FORMAT_NAME, so that the functions of two formats can
+-- The names under which Redis knows the functions. Each is queue_FORMAT_NAME, so that the libraries of two formats can
 -- stand side by side on one server. Those that the manual gives to any client are also queue_NAME, in the library of
 -- the latest format.
 
@@ -8,14 +8,18 @@ local Names = {}
 
 local PUBLIC = { push = true, job = true, start = true, signal = true, run = true, version = true }
 
-function Names.register(name, flags, callback)
-  local function register(prefix)
-    redis.register_function({ function_name = prefix .. name, flags = flags, callback = callback })
-  end
-  register('queue_' .. Build.format .. '_')
-  if PUBLIC[name] then register('queue_') end
+-- Registers queue_NAME, unless a later format has the public functions.
+function Names.register_public(name, flags, callback)
+  if Build.is_side_library then return end
+  redis.register_function({ function_name = 'queue_' .. name, flags = flags, callback = callback })
 end
 
-Names.register('version', { 'no-writes' }, function() return { Build.revision, Build.digest } end)
+function Names.register(name, flags, callback)
+  local full_name = 'queue_' .. Build.format .. '_' .. name
+  redis.register_function({ function_name = full_name, flags = flags, callback = callback })
+  if PUBLIC[name] then Names.register_public(name, flags, callback) end
+end
+
+Names.register('version', { 'no-writes' }, function() return { Build.revision, Build.digest, Build.format } end)
 
 return Names

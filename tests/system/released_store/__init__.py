@@ -1,4 +1,4 @@
-"""A small store that release 0.1.0 (commit e9573cd) wrote, and what that release showed of it. make.py made both."""
+"""A small store that release 0.1.0 (commit e9573cd) wrote, what it showed of that, and its library. See make.py."""
 import hashlib
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ from flows import EACH, KIDS, does, handler, workflow
 from harness import EXEC, WARM, Site
 
 DUMP = Path(__file__).with_name("dump.rdb")
+LIBRARY = Path(__file__).with_name("library.lua.gz")
 MANIFEST = Path(__file__).with_name("manifest.json")
 
 # Whatever must not end by itself lasts this long, so that the store stays the same as the calendar moves on.

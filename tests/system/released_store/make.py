@@ -1,7 +1,8 @@
-"""Makes dump.rdb and manifest.json. It needs a build of commit e9573cd, cc, and Redis 7.0, whose files later ones load:
+"""Makes the files of this folder. It needs a build of commit e9573cd, cc, and Redis 7.0, whose files later ones load:
 
     cd tests/system && QUEUE_BIN=/path/to/that/queue python3 -m released_store.make
 """
+import gzip
 import json
 import os
 import shutil
@@ -15,7 +16,7 @@ from flows import Flows
 from harness import RedisServer, Site, Started, processes, wait_until
 from harness.signals import freeze, kill_at_once
 
-from . import AGES, BINARY, CONFIG, DUMP, LARGE, MANIFEST, shown
+from . import AGES, BINARY, CONFIG, DUMP, LARGE, LIBRARY, MANIFEST, shown
 
 HELD = {"gate": "go"}
 # libfaketime does not work beside Redis's jemalloc.
@@ -157,7 +158,8 @@ class Maker:
         self.site.wait_heartbeats()  # which carry the profiles
         self.last_moments(pool)
         manifest = shown(self.site, self.jobs, self.runs)
-        # The function library is many times the size of the data, and any command loads its own.
+        (library,) = self.site.redis.call("FUNCTION", "LIST", "WITHCODE")
+        LIBRARY.write_bytes(gzip.compress(library[-1].encode(), mtime=0))
         self.site.redis.call("FUNCTION", "FLUSH")
         self.site.redis.call("SAVE")
         shutil.copy(self.site.redis.folder / "dump.rdb", DUMP)

@@ -1,0 +1,1 @@
+queue_folder(migration PUBLIC queue_fleet)

@@ -1,0 +1,74 @@
+#include "migration/old_calls.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <set>
+#include <string_view>
+
+#include "core/json_writer.hpp"
+#include "core/text.hpp"
+#include "redis/resp.hpp"
+#include "store/library.hpp"
+
+namespace queue {
+namespace {
+
+using Words = std::vector<std::string>;
+
+/// From the ROUTE, EXTRAS and TERMS of `push_batch`. The last two are '' or JSON, whose keys are options of 0.1.0 too.
+std::string push_options(std::string_view route, std::string_view extras, std::string_view terms) {
+  const auto fields = split(route, '\t');
+  JsonObject options;
+  options.add("queue", fields.at(0))
+      .add("handler", fields.at(1))
+      .add("priority", std::stoll(std::string(fields.at(7))));
+  if (!fields.at(5).empty()) options.add("group", fields[5]);
+  if (!fields.at(6).empty()) options.add("limit", std::stoll(std::string(fields[6])));
+  std::string text = options.text();
+  for (const std::string_view more : {extras, terms}) {
+    if (more.empty()) continue;
+    text.back() = ',';
+    text += more.substr(1);
+  }
+  return text;
+}
+
+/// 0.1.0 takes CLIENT NUMBER [OPTIONS COUNT PAYLOAD...]...
+Words as_old_push(Words words) {
+  constexpr std::ptrdiff_t before_runs = 6;  // FCALL, the function, 1, the key, CLIENT and NUMBER
+  Words old(words.begin(), words.begin() + before_runs);
+  for (auto run = words.begin() + before_runs; run != words.end();) {
+    const auto next = run + 4 + std::stol(run[3]);
+    old.push_back(push_options(run[0], run[1], run[2]));
+    std::move(run + 3, next, std::back_inserter(old));
+    run = next;
+  }
+  return old;
+}
+
+/// 0.1.0 could misread this release's policy, so the run gets the definition that its pool has published.
+void hide_policy(std::string& run_options) {
+  constexpr std::string_view key = R"("policy":)";
+  const std::size_t at = run_options.find(key);
+  if (at != std::string::npos) run_options.replace(at, key.size(), R"("unused":)");
+}
+
+}  // namespace
+
+std::optional<std::string> as_old_call(Words words) {
+  static const std::set<std::string_view> served{"push_batch", "answer",      "forget",     "inspect",    "list",
+                                                 "retry",      "retry_all",   "cancel",     "purge",      "pause",
+                                                 "run_start",  "run_forget",  "run_signal", "run_cancel", "run_walk",
+                                                 "run_purge",  "run_inspect", "run_state",  "run_list"};
+  const std::string function = words.at(1).substr(store_library().prefix.size());
+  // The pool has published its policy and does the maintenance, so these need only their reply.
+  if (function == "policy_offer") return encode_command({"PING", "ok"});
+  if (function == "maintain") return encode_command({"PING", "0"});
+  if (!served.contains(function)) return std::nullopt;
+  words[1] = "queue_" + function;
+  if (function == "push_batch") words = as_old_push(std::move(words));
+  if (function == "run_start") hide_policy(words.back());
+  return encode_command({}, words);
+}
+
+}  // namespace queue
