@@ -22,7 +22,7 @@ def lose_a_job(evidence):
 
 
 def push_twice(evidence):
-    evidence.runs.append(replace(a_success(evidence), id="another"))
+    evidence.runs.append(replace(a_success(evidence), id="0" * 28))
 
 
 def invent_a_result(evidence):
