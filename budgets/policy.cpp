@@ -69,7 +69,9 @@ std::string limits_field(const std::string& table, const Limits& limits) {
 void add_handlers(PolicyFields& fields, const Config& config) {
   std::map<std::string, std::vector<HandlerLimit>> limits_by_account;
   std::map<std::string, std::vector<std::string>> members;
+  std::size_t place = 0;
   for (const auto& [name, handler] : config.handlers) {
+    fields["p" + name] = std::to_string(place++);
     fields["d" + name] = encode_json(HandlerDefinition{handler.concurrency_group, handler.cost_units, handler.tokens,
                                                        handler.mode == HandlerMode::warm});
     if (handler.concurrency_group) members[*handler.concurrency_group].push_back(name);

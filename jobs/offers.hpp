@@ -1,14 +1,15 @@
 // Which handlers and queues a worker or a supervisor asks the store about. The other side is jobs/lua/offers.lua.
 #pragma once
 
+#include <array>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include <boost/describe.hpp>
-
 #include "core/by_name.hpp"
+#include "core/typed_json.hpp"
 
 namespace queue {
 
@@ -28,19 +29,28 @@ BOOST_DESCRIBE_STRUCT(Offer, (), (slots, take, urgent, booting))
 struct Claimant {
   /// The digest of the policy that defines the handlers. Nothing is offered while that policy is not in force.
   std::string policy;
-  std::optional<Offer> usual;  ///< for each handler of the policy that is not named below
+  std::optional<Offer> usual;  ///< for each handler of the policy that the keys below say nothing of
   ByName<Offer> offers;
-  std::vector<std::string> without;                ///< not offered, although there is a `usual`
+  std::vector<std::string> without;  ///< not offered, although there is a `usual`
+  /// Where there would be too many names: a character for each handler, by its place in the policy. It is `A` for the
+  /// first of the `choices`, `B` for the second and so on, or else `.`.
+  std::string chosen;
+  std::vector<Offer> choices;
   std::optional<std::vector<std::string>> queues;  ///< else all, in turn
-};
-BOOST_DESCRIBE_STRUCT(Claimant, (), (policy, usual, offers, without, queues))
 
-struct HandlerOffer {
-  std::string_view handler;
+  static constexpr std::array json_rules{
+      JsonRule{.member = "offers", .absent_if_empty = true}, JsonRule{.member = "without", .absent_if_empty = true},
+      JsonRule{.member = "chosen", .absent_if_empty = true}, JsonRule{.member = "choices", .absent_if_empty = true}};
+};
+BOOST_DESCRIBE_STRUCT(Claimant, (), (policy, usual, offers, without, chosen, choices, queues))
+
+/// Handlers that get the same offer, or none. A handler's place is its rank by name among those of the policy.
+struct OfferGroup {
   std::optional<Offer> offer;
+  std::span<const std::size_t> places;
 };
 
-/// Describes `all`, which has each handler of the policy, by naming as few of them as it can.
-void set_offers(Claimant& claimant, const std::vector<HandlerOffer>& all);
+/// Describes the `groups`, which have each handler of `names` once, in a way that is cheap for the store to read.
+void set_offers(Claimant& claimant, std::span<const std::string_view> names, std::span<const OfferGroup> groups);
 
 }  // namespace queue

@@ -1,14 +1,14 @@
 #include "worker/claim_policy.hpp"
 
 #include <algorithm>
+#include <bit>
 
 namespace queue {
 namespace {
 
-/// Without a `throughput`, a claim takes about this much work.
-constexpr Duration automatic_streak = 8ms;
+/// Without a `throughput`, a claim takes from half of this much work to all of it.
+constexpr Duration automatic_streak = 12ms;
 constexpr std::int64_t largest_claim = 512;
-constexpr std::size_t recent_handlers = 8;
 
 }  // namespace
 
@@ -16,7 +16,9 @@ int decide_take(const TakeSnapshot& worker) {
   std::int64_t take = worker.free_slots;
   if (worker.duration) {
     const Duration span = worker.streak_left ? longest_hold * 3 / 4 : automatic_streak;
-    const std::int64_t rounds = span / std::max(*worker.duration, 1us);
+    std::int64_t rounds = span / std::max(*worker.duration, 1us);
+    // Handlers of like speed then have the same offer, which keeps a claim short.
+    if (!worker.streak_left) rounds = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(rounds)));
     if (rounds > 1) take = rounds * worker.concurrency;
   }
   return static_cast<int>(std::min({take, largest_claim, std::int64_t{worker.streak_left.value_or(largest_claim)}}));
@@ -52,13 +54,5 @@ void Streak::took(const std::string& handler, int count, std::optional<int> thro
   handler_ = handler;
   taken_ += count;
 }
-
-void RecentHandlers::took(std::size_t handler) {
-  std::erase(indexes_, handler);
-  if (indexes_.size() == recent_handlers) indexes_.erase(indexes_.begin());
-  indexes_.push_back(handler);
-}
-
-bool RecentHandlers::contains(std::size_t handler) const { return std::ranges::count(indexes_, handler) > 0; }
 
 }  // namespace queue

@@ -58,16 +58,6 @@ class Streak {
   int taken_ = 0;
 };
 
-/// The handlers whose jobs a worker took last. Only these take jobs ahead, so that few handlers' offers differ.
-class RecentHandlers {
- public:
-  void took(std::size_t handler);
-  [[nodiscard]] bool contains(std::size_t handler) const;
-
- private:
-  std::vector<std::size_t> indexes_;  ///< the latest last
-};
-
 /// What a worker's last fruitless search has shown. Without this, each claim that fills one handler's slots would be
 /// followed by another, for slots that no job waits for.
 class EmptySearch {

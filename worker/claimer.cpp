@@ -37,7 +37,7 @@ Claimer::Claimer(EventLoop& loop, Executor& executor, const SharedMemory& shared
 }
 
 void Claimer::configure() {
-  roster_.configure(executor_.handlers());
+  roster_.configure(executor_.handlers(), *shared_memory_.lock());
   empty_search_.forget();
   // What the claim under way finds says nothing about the new config.
   asked_.left_some_to_others = true;
@@ -121,9 +121,8 @@ Offer Claimer::offer(const Handler& handler, const HostState& host_state, const 
   // What the process will not take, or a boot or a trial not need, would only be given back.
   const bool needs_one = config.mode == HandlerMode::warm || handler_state.health.is_failing();
   const std::int64_t max_take = process != nullptr ? process->jobs_left() : needs_one ? 1 : INT_MAX;
-  const bool takes_ahead = process != nullptr || (config.mode == HandlerMode::exec && recent_.contains(handler.index));
   const int wish = decide_take({free_slots, config.concurrency, streak_.left(config.name, throughput_of(handler)),
-                                takes_ahead ? handler_state.profile.duration() : std::nullopt});
+                                handler_state.profile.duration()});
   const int take = static_cast<int>(std::max<std::int64_t>(1, std::min<std::int64_t>(wish, max_take)));
   const int slots = std::min(take, free_slots);
   Candidate candidate{.handler = handler.index, .process = process != nullptr ? &process->tracked() : nullptr};
@@ -155,7 +154,7 @@ void Claimer::add_offers(ClaimRequest& claim) {
     if (is_reserved) claim.reserved = {handler.config.name, reserved->priority, reserved->alone};
     return offer(handler, *host_state, admitter);
   };
-  set_offers(claim, roster_.offers(*host_state, decide));
+  roster_.offer_all(claim, *host_state, decide);
   if (reserved) asked_.reserved_since = reserved->since;
   asked_.last_serial = host_state->last_serial;
   claim.host_idle = admitter.busy() == 0;
@@ -209,7 +208,9 @@ bool Claimer::keep_room(const std::optional<ReservedJob>& wanted, const Handler*
 
 void Claimer::boot(const std::string& name) {
   const auto handler = executor_.handlers().find(name);
-  if (handler == executor_.handlers().end() || !executor_.boot(handler->second, asked_.last_serial)) return;
+  if (handler == executor_.handlers().end()) return;
+  roster_.note_in_use(handler->second->index);
+  if (!executor_.boot(handler->second, asked_.last_serial)) return;
   const HandlerHealth health = shared_memory_.lock()->handlers.at(handler->second->index).health;
   if (!health.is_failing() && health.last_boot < quick_boot) boot_wait_.after(quick_boot, look_again_);
 }
@@ -248,7 +249,7 @@ Claimer::Result Claimer::take_answer(const ClaimAnswer& answer, const std::vecto
     again = true;
   } else if (taken != nullptr) {
     queues_.served(jobs.front().batch->queue, count);
-    recent_.took(taken->index);
+    roster_.note_in_use(taken->index);
     streak_.took(taken->config.name, count, throughput_of(*taken));
     again = again || ((more || !asked_.peeked) && has_slots_to_fill(*taken, count));
   } else if (asked_.stayed && !unfinished) {

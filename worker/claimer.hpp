@@ -54,7 +54,6 @@ class Claimer {
   QueueOrder queues_;
   HandlerRoster roster_;
   Streak streak_;
-  RecentHandlers recent_;
   EmptySearch empty_search_;
   Timer boot_wait_;  ///< while it is pending, the worker keeps its free slots for the process that boots
   Timer next_look_;

@@ -125,6 +125,7 @@ class Rig {
   std::string push(const Push& job);
   /// Reports outcomes, and claims up to `take` jobs.
   std::vector<Taken> exchange(const Worker& worker, const std::vector<Outcome>& outcomes, int take);
+  std::vector<Taken> exchange(const Worker& worker, const std::vector<Outcome>& outcomes, const ClaimRequest* claim);
   /// Claims as a worker that has not heard of its supervisor's last reload.
   std::vector<Taken> claim_stale(const Worker& worker, int take);
   /// The worker goes on as if the reply of its last exchange had not come. Returns the `known` jobs that it has lost.
@@ -153,7 +154,6 @@ class Rig {
   /// Returns how many there were.
   int hear_hints();
   std::optional<Resp> try_sabotaged(const Strings& words);
-  std::vector<Taken> exchange(const Worker& worker, const std::vector<Outcome>& outcomes, const ClaimRequest* claim);
   JsonObject request_of(const Worker& worker);
   ClaimRequest claimant(const std::string& id, int take, bool stale = false) const;
   std::set<std::string> recover(const Worker& worker, const Strings& known);

@@ -13,7 +13,7 @@ Pool::Pool(Fleet& fleet, std::string id, Bounds bounds, Duration fallback_poll)
       bounds_(bounds),
       shared_{std::move(id)},
       machine_(*this, {.shutdown_grace = 1s, .fallback_poll = fallback_poll}, membership_, pool_, surveys_) {
-  handle([this] { machine_.start(policy_named("first"), world_.now()); });
+  handle([this] { machine_.start(policy_named(next_policy_), world_.now()); });
 }
 
 void Pool::handle(const Step& event) {
@@ -28,7 +28,8 @@ Step Pool::event(Step step) {
 }
 
 void Pool::reload() {
-  handle([this] { machine_.on_reloaded(policy_named(std::to_string(world_.below(100))), world_.now()); });
+  next_policy_ = std::to_string(world_.below(100));
+  handle([this] { machine_.on_reloaded(policy_named(next_policy_), world_.now()); });
 }
 
 void Pool::terminate() {
@@ -113,8 +114,8 @@ void Pool::leave() {
 }
 
 void Pool::survey(std::int64_t) {
-  const auto serve = [this] {
-    return event([this, reply = fleet_.store.survey()] { surveys_.on_reply(reply, world_.now()); });
+  const auto serve = [this, policy = policy_] {
+    return event([this, reply = fleet_.store.survey(policy)] { surveys_.on_reply(reply, world_.now()); });
   };
   connection_.call(serve, event([this] { surveys_.on_call_failed(world_.now()); }));
 }

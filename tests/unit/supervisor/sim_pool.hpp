@@ -40,7 +40,10 @@ class Pool final : SupervisorMachine::Actions,
   void call(const std::function<Step()>& serve);
   void deliver_hint();
 
-  [[nodiscard]] SupervisorMachine::AppliedConfig apply_config(const std::string&) override { return {"", 1s, 1s}; }
+  [[nodiscard]] SupervisorMachine::AppliedConfig apply_config(const std::string&) override {
+    policy_ = next_policy_;
+    return {policy_, 1s, 1s};
+  }
   void ask_pending(const std::optional<std::string>&) override {
     world_.note_breach("only --once asks what is pending");
   }
@@ -89,6 +92,8 @@ class Pool final : SupervisorMachine::Actions,
   Alarm alarm_{world_, event([this] { machine_.on_time(world_.now()); })};
   std::map<int, Child> children_;
   bool is_alive_ = true;
+  std::string next_policy_ = "first";
+  std::string policy_;  ///< the digest that the workers' setup has
 
   MembershipMachine membership_{*this, lease};
   PoolMachine pool_{*this};

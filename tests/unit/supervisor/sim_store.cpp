@@ -49,6 +49,7 @@ JoinReply Store::join(const std::string& id, const JoinRequest& request) {
   const auto [member, is_new] = members_.try_emplace(id);
   if (member->second.join_number > request.number) return {JoinStatus::again};
   member->second.join_number = request.number;
+  member->second.policy = request.digest;
   member->second.lease = request.lease;
   member->second.lease_ends = world_.now() + request.lease;
   return {is_new ? JoinStatus::joined : JoinStatus::updated};
@@ -85,8 +86,13 @@ std::string Store::release(const std::string& id, const ReleaseRequest& request)
   });
 }
 
-SurveyReply Store::survey() {
+bool Store::is_in_force(const std::string& policy) const {
+  return std::ranges::any_of(members_, [&](const auto& each) { return each.second.policy == policy; });
+}
+
+SurveyReply Store::survey(const std::string& policy) {
   ++looks_;
+  if (!is_in_force(policy)) return {};
   world_.trace("a survey finds", lanes_.size(), "lanes");
   return {waiting()};
 }
@@ -117,6 +123,7 @@ std::pair<ExchangeReply, std::vector<std::string>> Store::exchange(const Exchang
 /// Of the lanes that are offered, takes from the one whose first job is oldest.
 std::vector<std::string> Store::claim(const ExchangeRequest& request, ClaimAnswer& answer) {
   const ClaimRequest& asked = request.claim.value();
+  if (!is_in_force(asked.policy)) return {};
   const auto is_offered = [&](const auto& each) { return asked.offers.contains(each.first); };
   auto lane = lanes_.end();
   for (auto each = lanes_.begin(); each != lanes_.end(); ++each) {

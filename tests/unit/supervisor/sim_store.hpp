@@ -36,7 +36,7 @@ class Store {
   [[nodiscard]] BeatReply beat(const std::string& id);
   [[nodiscard]] std::string release(const std::string& id, const ReleaseRequest& request);
   void leave(const std::string& id);
-  [[nodiscard]] SurveyReply survey();
+  [[nodiscard]] SurveyReply survey(const std::string& policy);
   [[nodiscard]] std::pair<ExchangeReply, std::vector<std::string>> exchange(const ExchangeRequest& request,
                                                                             const std::vector<JobOutcome>& ended);
   [[nodiscard]] RecoverReply recover(const RecoverRequest& request, const std::vector<std::string>& held);
@@ -52,10 +52,12 @@ class Store {
   struct Member {
     Duration lease{};
     Instant lease_ends;
+    std::string policy;
     std::int64_t join_number = 0;
     std::map<int, std::int64_t> last_calls;  ///< by worker
   };
 
+  [[nodiscard]] bool is_in_force(const std::string& policy) const;
   void make_waiting(const std::string& job);
   [[nodiscard]] std::string put_back(const std::string& cursor,
                                      const std::function<bool(const std::string&, const WorkerCall&)>& is_due);

@@ -15,8 +15,10 @@ void Worker::handle(const Step& event) {
 
 void Worker::obey(const Order& order) {
   handle([&] {
-    if (order.kind == OrderKind::setup) return machine_.on_setup(pool_.supervisor, number_, lease);
-    machine_.on_order(order);
+    if (order.kind != OrderKind::setup) return machine_.on_order(order);
+    policy_ = order.subject;
+    empty_search_.forget();
+    machine_.on_setup(pool_.supervisor, number_, lease);
   });
 }
 
@@ -132,6 +134,7 @@ ClaimRequest Worker::compose_claim() {
   asked_ = {pool_.status.wake_sequence, pool_.status.could_use_more, full_slots()};
   if (ahead_) std::erase(asked_.left_out, *ahead_);
   ClaimRequest claim;
+  claim.policy = policy_;
   claim.partial = !asked_.left_out.empty();
   claim.peek = asked_.peeked;
   const int ahead = world_.chance(0.2) ? 2 : 0;

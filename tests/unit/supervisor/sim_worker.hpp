@@ -111,6 +111,7 @@ class Worker final : WorkerMachine::Actions, SessionMachine::Actions {
   SessionMachine session_{*this};
   WorkerMachine machine_{*this, session_};
   bool is_alive_ = true;
+  std::string policy_;
   int running_ = 0;
   std::optional<SlotKind> ahead_;
   EmptySearch empty_search_;

@@ -92,6 +92,13 @@ TEST_CASE_METHOD(ClaimingWorker, "An idle worker has no timer, and claims only w
   CHECK(actions() == "claim");
 }
 
+TEST_CASE_METHOD(ClaimingWorker, "An idle worker claims after a reload, as its last claim named the old policy") {
+  answer();
+  machine.on_setup("pool", 1, 10s);
+  pass();
+  CHECK(actions() == "idle; claim");
+}
+
 TEST_CASE_METHOD(ClaimingWorker, "A wake-up during a claim gets a claim of its own") {
   order(OrderKind::wake);
   answer();
