@@ -85,7 +85,7 @@ struct ReleaseRequest : LiveWorkers {
 BOOST_DESCRIBE_STRUCT(ReleaseRequest, (LiveWorkers), (cursor, kind))
 [[nodiscard]] std::vector<std::string> arguments_of(const std::string& supervisor, const ReleaseRequest& request);
 
-/// A message on the store's channel `hints`. It may be lost, so it only ever hastens what would happen anyway.
+/// A message on the store's channel `pools`. It may be lost, so it only ever hastens what would happen anyway.
 struct Hint {
   enum class Kind : std::uint8_t {
     unknown,  ///< from a newer library

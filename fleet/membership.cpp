@@ -61,7 +61,7 @@ void Membership::leave() {
 
 void Membership::subscribe() {
   link_.subscribe(
-      "hints", [this](std::string_view hint) { machine_.on_hint(parse_hint(hint, id_), Clock::now()); },
+      "pools", [this](std::string_view hint) { machine_.on_hint(parse_hint(hint, id_), Clock::now()); },
       [this] { machine_.on_subscribed(Clock::now()); });
 }
 

@@ -45,7 +45,6 @@ void migrate_rest(const Visit& visit, Instant next_report, const OnConverted& on
 class FromFormat1 final : public Migration {
  public:
   void vet_load(const Visit& visit, bool has_library, OnObjection on_done) const override {
-    if (!has_library) return on_done(std::nullopt);
     look_for_objection(visit, has_library, false, on_done);
   }
 

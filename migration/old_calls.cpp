@@ -56,10 +56,11 @@ void hide_policy(std::string& run_options) {
 }  // namespace
 
 std::optional<std::string> as_old_call(Words words) {
-  static const std::set<std::string_view> served{"push_batch", "answer",      "forget",     "inspect",    "list",
-                                                 "retry",      "retry_all",   "cancel",     "purge",      "pause",
-                                                 "run_start",  "run_forget",  "run_signal", "run_cancel", "run_walk",
-                                                 "run_purge",  "run_inspect", "run_state",  "run_list"};
+  static const std::set<std::string_view> served{
+      "push_batch", "answer",     "forget",        "inspect",       "list",           "retry",
+      "retry_all",  "cancel",     "purge",         "pause",         "run_start",      "run_forget",
+      "run_signal", "run_cancel", "run_walk",      "run_purge",     "run_inspect",    "run_state",
+      "run_list",   "status",     "status_queues", "status_groups", "status_handlers"};
   const std::string function = words.at(1).substr(store_library().prefix.size());
   // The pool has published its policy and does the maintenance, so these need only their reply.
   if (function == "policy_offer") return encode_command({"PING", "ok"});

@@ -19,6 +19,8 @@ return {
   may_retry = Hook.new(),
   -- (job): a dead job is about to wait again, with fresh attempts.
   revived = Hook.new(),
+  -- (id): the job is in none of the usual places. Return it if you hold it.
+  find = Hook.new(),
   -- (job, payload): return the payload to show, if it is not the one stored.
   payload = Hook.new(),
   -- (claimant): for `work --once`. Return true if waiting could give this pool a job that is in no lane yet.

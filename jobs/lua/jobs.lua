@@ -24,7 +24,7 @@ local ALWAYS_PROMOTED = 16
 
 function Jobs.find(id)
   if not Job.is_id(id) then return nil end
-  local job = Records.get(id) or Running.get(id) or Lanes.find(id)
+  local job = Records.get(id) or Running.get(id) or Lanes.find(id) or Hooks.find.first(id)
   return job and not job.is_cancelled and job or nil
 end
 

@@ -8,15 +8,20 @@ local CachedRows = require('store/lua/cached_rows')
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
 local Db = require('store/lua/db')
+local Hook = require('store/lua/hook')
 local Names = require('store/lua/names')
 local Phases = require('store/lua/phases')
 
-local Functions = {}
+local Functions = {
+  -- Gets the data's format if it is not this library's, and the function's name and kind, before anything else is read.
+  -- A migration that lets the call run returns a function, which gets the call's arguments just before its body does.
+  earlier_format = Hook.new(),
+}
 
 -- A function that adds work is refused by a full Redis. One that updates is not, or the backlog could never drain.
 local FLAGS = { adds = {}, updates = { 'allow-oom' }, reads = { 'no-writes' } }
 
-local function new_meta()
+function Functions.new_meta()
   return {
     calls = 0, stamp = 0, turn = 0, due = Call.NEVER, kept_bytes = 0, awaited = 0, active = 0, policy_changes = 0,
     waiting = 0, delayed = 0, running = 0, succeeded = 0, dead = 0, cancelled = 0,
@@ -43,20 +48,20 @@ local function refuse_if_importing(key)
 end
 
 -- Returns `meta` as it is stored, and the data's format.
-local function begin(keys)
+local function begin(keys, name, kind, arguments)
   Call.prefix, Call.steps = prefix_of(keys), 0
   local format = Db.read('HGET', 'meta', 'format')
-  if format and format ~= Build.format then
-    Call.refuse('FORMAT', 'the data is in format %s, but this release reads format %s; upgrade queue', format,
-      Build.format)
-  end
+  local prepare = format and format ~= Build.format and (Functions.earlier_format.first(format, name, kind)
+    or Call.refuse('FORMAT', 'the data is in format %s, but this release reads format %s; upgrade queue', format,
+      Build.format))
   local packed = Db.read('HGET', 'rows', 'meta')
   local cached = Cache.open(Call.prefix, packed)
   if not cached then refuse_if_importing(keys[1]) end
-  Call.meta = cached or packed and cmsgpack.unpack(packed) or new_meta()
+  Call.meta = cached or packed and cmsgpack.unpack(packed) or Functions.new_meta()
   Clock.begin()
   if not cached then Cache.start(Call.prefix, Call.meta, Clock.microseconds) end
   Phases.begin.run()
+  if prepare then prepare(arguments) end
   return packed, format
 end
 
@@ -70,8 +75,8 @@ local function commit(format)
   return packed
 end
 
-local function run(kind, body, keys, arguments)
-  local packed, format = begin(keys)
+local function run(name, kind, body, keys, arguments)
+  local packed, format = begin(keys, name, kind, arguments)
   Call.kind = kind
   local ok, reply = pcall(body, arguments)
   if not ok then
@@ -100,7 +105,7 @@ end
 function Functions.register(name, kind, body)
   Names.register(name, FLAGS[kind], function(keys, arguments)
     Db.begin()
-    local ok, reply = pcall(run, kind, body, keys, arguments)
+    local ok, reply = pcall(run, name, kind, body, keys, arguments)
     if ok then return reply end
     Db.roll_back()
     return redis.error_reply(describe(reply))

@@ -1,4 +1,4 @@
--- Messages to every supervisor on the channel `hints`, published as the call ends. One may be lost, so whatever a hint
+-- Messages to every supervisor on the channel `pools`, published as the call ends. One may be lost, so whatever a hint
 -- says is also found by a heartbeat or a claim.
 
 local Call = require('store/lua/call')
@@ -27,7 +27,7 @@ function Hints.due(at)
 end
 
 Phases.save.add(function()
-  for _, text in pairs(hints) do Db.publish('hints', text) end
+  for _, text in pairs(hints) do Db.publish('pools', text) end
 end)
 
 return Hints

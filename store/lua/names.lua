@@ -8,6 +8,8 @@ local Names = {}
 
 local PUBLIC = { push = true, job = true, start = true, signal = true, run = true, version = true }
 
+function Names.is_public(name) return PUBLIC[name] end
+
 -- Registers queue_NAME, unless a later format has the public functions.
 function Names.register_public(name, flags, callback)
   if Build.is_side_library then return end

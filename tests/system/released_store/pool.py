@@ -10,7 +10,8 @@ from . import LIBRARY
 
 POLICY = {"djob": {"cost": 0, "tokens": 0},
           "header": {"fields": 2, "prefix_lengths": [], "keep_ms": 3_600_000, "keep_bytes": 1 << 30, "grouping": "",
-                     "limits": "", "queues": [], "groups": [], "handlers": ["job"], "handler_terms": [""]}}
+                     "limits": "", "queues": [], "groups": [], "handlers": ["job"],
+                     "handler_terms": ['{"cost":0,"tokens":0}null']}}
 
 
 def load_old_library(server: RedisServer) -> None:

@@ -158,7 +158,7 @@ Resp Connection::read() {
 Rig::Rig() {
   const Resp loaded = server_.ask({"FUNCTION", "LOAD", library_under_test()});
   expect(!loaded.error, loaded.error.value_or(""));
-  hints_.ask({"SUBSCRIBE", "{queue}:hints"});
+  hints_.ask({"SUBSCRIBE", "{queue}:pools"});
   reset();
 }
 

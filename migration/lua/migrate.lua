@@ -1,0 +1,87 @@
+-- Brings a namespace from format 1 to format 2, a little in each call. Until that is done the format reads UNDER_WAY,
+-- and `meta.migration` is { stage, cursor, done, total }. Only the public functions run meanwhile, and no maintenance.
+--
+-- Both formats have the same ids, entries, records, running jobs, unique keys, timers, members, policies and workflow
+-- runs. What differs is the counters, the accounts and the lanes. What format 1 derived from those is deleted, and
+-- derived again as they are moved.
+
+local Build = require('store/lua/build')
+local Call = require('store/lua/call')
+local Db = require('store/lua/db')
+local Functions = require('store/lua/functions')
+local Hints = require('store/lua/hints')
+local Names = require('store/lua/names')
+local OldAccounts = require('migration/lua/old_accounts')
+local OldLanes = require('migration/lua/old_lanes')
+local OldMeta = require('migration/lua/old_meta')
+local Running = require('jobs/lua/running')
+local Workers = require('jobs/lua/workers')
+
+-- Release 0.1.0 reads this as a later format, and leaves the data alone.
+local UNDER_WAY = '2, from 1'
+
+-- Format 1 did not count each worker's jobs, by which a death is blamed.
+local RUNNING_JOBS = {
+  name = 'running jobs',
+  size = function() return Db.read('HLEN', 'running') end,
+  step = function(cursor)
+    local count = 0
+    cursor = Running.scan_tickets(cursor, function(ticket)
+      count = count + 1
+      Workers.hold(ticket.worker, 1)
+    end)
+    return count, cursor
+  end,
+}
+
+-- A stage has a `name` for people, its `size()`, and `step(cursor)`, which does a little. That returns how much, and
+-- the next cursor or nothing at the end. The first cursor is ''.
+local STAGES = { OldAccounts.moving, RUNNING_JOBS, OldLanes.counting_aside, OldLanes.ordering, OldLanes.moving }
+
+local function hold_maintenance() Call.meta.due = Call.NEVER end
+
+local function prepare_push(arguments)
+  hold_maintenance()
+  -- max_waiting must count the jobs that have yet to be moved.
+  local queue = 'default'
+  for i = 3, #arguments - 1, 2 do
+    if arguments[i] == 'queue' then queue = arguments[i + 1] end
+  end
+  OldAccounts.move('q' .. queue)
+end
+
+local function nothing() end
+
+Functions.earlier_format.add(function(format, name, kind)
+  if format ~= '1' and format ~= UNDER_WAY then return nil end
+  if name ~= 'migrate' and not Names.is_public(name) then Call.refuse('UNMIGRATED', 'call migrate first') end
+  if kind == 'reads' then return nothing end
+  if format == '1' then
+    OldMeta.convert({ stage = 1 })
+    Db.write('HSET', 'meta', 'format', UNDER_WAY)
+  end
+  return name == 'push' and prepare_push or hold_maintenance
+end)
+
+local function finish()
+  Call.meta.migration = nil
+  Db.write('HSET', 'meta', 'format', Build.format)
+  Hints.due(Call.now)
+end
+
+-- migrate
+-- Does some of the migration. Returns the stage's name, how much of it is done and its size; or nothing at the end.
+Functions.register('migrate', 'updates', function()
+  local progress = Call.meta.migration
+  if not progress then return {} end
+  local stage = STAGES[progress.stage]
+  if not progress.cursor then progress.cursor, progress.done, progress.total = '', 0, stage.size() end
+  local count, cursor = stage.step(progress.cursor)
+  progress.done, progress.cursor = progress.done + count, cursor
+  if not cursor then progress.stage = progress.stage + 1 end
+  if STAGES[progress.stage] then return { stage.name, progress.done, progress.total } end
+  finish()
+  return {}
+end)
+
+return {}
