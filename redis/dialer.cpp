@@ -167,6 +167,12 @@ void Dialer::watch_for_failover() {
 }
 
 void Dialer::refused(const StoreRefusal& refusal) {
+  if (private_store_ && !ready_ && refusal.fault == StoreFault::out_of_memory) {
+    // A full store takes no new library, and so could never be drained. Its keeper puts the bound back.
+    connection_->send(encode_command({"CONFIG", "SET", "maxmemory", "0"}),
+                      [this, refusal](const Resp&) { await_private_store(refusal); });
+    return;
+  }
   if (private_store_ && !ready_ && refusal.fault == StoreFault::unreachable) {
     await_private_store(refusal);
     return;

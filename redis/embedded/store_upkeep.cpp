@@ -53,17 +53,22 @@ Bytes StoreUpkeep::wanted_max_memory() const { return private_store_share(probe_
 void StoreUpkeep::look(Instant now) {
   if (now < next_look_) return;
   next_look_ = now + 900ms;
+  look_at_files();
   // A limit that cannot be read just now still holds.
   if (const Bytes wanted = wanted_max_memory(); wanted != max_memory_ && wanted > Bytes{}) {
     if (ask_own_server("CONFIG SET maxmemory " + std::to_string(wanted.count))) max_memory_ = wanted;
   }
+}
 
+void StoreUpkeep::look_at_files() {
   const Bytes files = size_of_data_files();
   const bool is_busy = files - std::exchange(last_files_, files) > busy_growth_a_look;
   const bool was_rewriting = std::exchange(is_rewriting_, false);
   const auto info = files > waste_when_quiet ? ask_own_server("INFO") : std::nullopt;
   if (!info) return;
   const ServerFacts server = parse_server_info(*info);
+  // A command lifts the bound in order to load its library.
+  if (!server.max_memory) max_memory_ = {};
   is_rewriting_ = server.is_rewriting;
   if (is_rewriting_) return;
   if (was_rewriting) rewritten_ = {size_of_data_files(), std::max(memory_at_rewrite_, server.used_memory)};

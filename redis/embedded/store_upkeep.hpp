@@ -42,6 +42,7 @@ class StoreUpkeep {
 
  private:
   [[nodiscard]] Bytes wanted_max_memory() const;
+  void look_at_files();
 
   Probe probe_;
   Bytes max_memory_;

@@ -153,3 +153,14 @@ def test_the_private_store_refuses_pushes_at_its_bound_and_still_drains(site):
     site.wait_counts(waiting=0, dead=0)
     wait_until(lambda: data_bytes(site) < 1 << 20)
     site.push()
+
+
+def test_a_private_store_past_its_bound_still_takes_the_library(site):
+    site.configure('[handlers.job]\ncommand = ["wc", "-c"]', private=True)
+    id = site.run("push", "job", "-", stdin=os.urandom(8 << 20)).stdout.strip()
+    bound = private_command(site, "INFO", "memory")["maxmemory"]
+    private_command(site, "FUNCTION", "FLUSH")
+    private_command(site, "CONFIG", "SET", "maxmemory", "4mb")
+    site.work()
+    site.wait_state(id, "succeeded")
+    wait_until(lambda: private_command(site, "INFO", "memory")["maxmemory"] == bound)
