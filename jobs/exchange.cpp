@@ -24,19 +24,21 @@ bool is_plain_success(const Outcome& outcome) {
   return outcome.kind == OutcomeKind::succeeded && !outcome.tokens && !outcome.pause && !outcome.result_bytes;
 }
 
-std::vector<std::string> arguments_of(ExchangeRequest request, std::span<const JobOutcome> ended) {
-  std::vector<std::string> arguments(1);
+std::vector<std::string_view> arguments_of(ExchangeRequest request, std::span<const JobOutcome> ended,
+                                           std::string& text) {
+  std::vector<std::string_view> arguments(1);
   arguments.reserve(1 + 2 * ended.size());
   for (const auto& [id, outcome] : ended) {
     if (outcome.kind != OutcomeKind::succeeded) {
       request.outcomes.push_back(as_reported(id, outcome));
       continue;
     }
-    const std::string& stamp = arguments.emplace_back(id, 0, stamp_length);
-    if (!is_plain_success(outcome)) request.notes[stamp] = as_reported(id, outcome);
-    arguments.push_back(outcome.text);
+    const std::string_view stamp = arguments.emplace_back(std::string_view(id).substr(0, stamp_length));
+    if (!is_plain_success(outcome)) request.notes[std::string(stamp)] = as_reported(id, outcome);
+    arguments.emplace_back(outcome.text);
   }
-  arguments[0] = encode_json(request);
+  text = encode_json(request);
+  arguments[0] = text;
   return arguments;
 }
 

@@ -61,8 +61,10 @@ struct JobOutcome {
 /// A success with nothing to tell but its result, which is the cheapest kind for the store.
 [[nodiscard]] bool is_plain_success(const Outcome& outcome);
 
-/// The arguments of `exchange`, with `ended` sorted into the request and the arguments that follow it.
-[[nodiscard]] std::vector<std::string> arguments_of(ExchangeRequest request, std::span<const JobOutcome> ended);
+/// The arguments of `exchange`, with `ended` sorted into the request and the arguments that follow it. They
+/// point into `ended`, so that no result is copied, and into `text`, which gets the request.
+[[nodiscard]] std::vector<std::string_view> arguments_of(ExchangeRequest request, std::span<const JobOutcome> ended,
+                                                         std::string& text);
 
 /// `recover`: squares the store with the jobs that the worker has, whose ids follow as arguments.
 struct RecoverRequest : WorkerCall {

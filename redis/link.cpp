@@ -42,7 +42,8 @@ class Link::Session : public std::enable_shared_from_this<Session> {
 
   [[nodiscard]] const std::string& describe() const { return dialer_.describe(); }
 
-  void call(std::string_view function, const std::vector<std::string>& arguments, bool replicated, OnReply on_reply) {
+  template <class Arguments>
+  void call(std::string_view function, const Arguments& arguments, bool replicated, OnReply on_reply) {
     const std::string name = library_.prefix + std::string(function);
     submit(encode_command({"FCALL", name, "1", key_}, arguments), std::move(on_reply), replicated);
   }
@@ -230,6 +231,10 @@ Link::Link(EventLoop& loop, const RedisConfig& redis, const FunctionLibrary& lib
 Link::~Link() = default;
 
 void Link::call(std::string_view function, const std::vector<std::string>& arguments, OnReply on_reply) {
+  session_->call(function, arguments, false, std::move(on_reply));
+}
+
+void Link::call_with_views(std::string_view function, std::span<const std::string_view> arguments, OnReply on_reply) {
   session_->call(function, arguments, false, std::move(on_reply));
 }
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -69,6 +70,9 @@ class Link {
   /// Calls `function`, which is named without the library's prefix, on the namespace. Replies come in the order of the
   /// calls, never from within `call`.
   void call(std::string_view function, const std::vector<std::string>& arguments, OnReply on_reply);
+
+  /// Like `call`, for arguments that are too large to be copied into a list.
+  void call_with_views(std::string_view function, std::span<const std::string_view> arguments, OnReply on_reply);
 
   /// Like `call`, but the reply also waits for `redis.wait_replicas`. Too few replicas for a number is `unreachable`.
   /// For "auto" it is a warning, after which this link waits no more.

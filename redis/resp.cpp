@@ -51,13 +51,12 @@ redisReader* make_flat_reader() {
   return reader;
 }
 
-}  // namespace
-
-std::string encode_command(std::initializer_list<std::string_view> words, std::span<const std::string> more_words) {
+template <class Word>
+std::string encode_words(std::initializer_list<std::string_view> words, std::span<const Word> more_words) {
   constexpr std::size_t max_framing_bytes = 16;
   std::size_t size = max_framing_bytes;
   for (const std::string_view word : words) size += word.size() + max_framing_bytes;
-  for (const std::string& word : more_words) size += word.size() + max_framing_bytes;
+  for (const Word& word : more_words) size += word.size() + max_framing_bytes;
 
   std::string out;
   out.reserve(size);
@@ -70,6 +69,17 @@ std::string encode_command(std::initializer_list<std::string_view> words, std::s
   std::ranges::for_each(words, append);
   std::ranges::for_each(more_words, append);
   return out;
+}
+
+}  // namespace
+
+std::string encode_command(std::initializer_list<std::string_view> words, std::span<const std::string> more_words) {
+  return encode_words(words, more_words);
+}
+
+std::string encode_command(std::initializer_list<std::string_view> words,
+                           std::span<const std::string_view> more_words) {
+  return encode_words(words, more_words);
 }
 
 RespReader::RespReader() : reader_(make_flat_reader()) { reader_->privdata = &partial_; }

@@ -19,6 +19,8 @@ using WireBytes = std::shared_ptr<const std::string>;
 /// One command: `words`, then `more_words`.
 [[nodiscard]] std::string encode_command(std::initializer_list<std::string_view> words,
                                          std::span<const std::string> more_words = {});
+[[nodiscard]] std::string encode_command(std::initializer_list<std::string_view> words,
+                                         std::span<const std::string_view> more_words);
 
 /// A reply with its lists flattened and its numbers as text. A nil is an empty part, or alone no part at all.
 struct Resp {

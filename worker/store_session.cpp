@@ -34,7 +34,8 @@ void StoreSession::connect(const RedisConfig& redis) {
 void StoreSession::exchange(ExchangeRequest request, std::span<const JobOutcome> ended) {
   if (request.claim) request.claim->states = states_.offer();
   request.clock = monotonic_ms();
-  link_.value().call("exchange", arguments_of(std::move(request), ended), [this](StoreReply reply) {
+  std::string text;
+  link_.value().call_with_views("exchange", arguments_of(std::move(request), ended, text), [this](StoreReply reply) {
     if (reply.error) return machine_.on_call_failed(*reply.error, Clock::now());
     const auto answer = decode_json<ExchangeReply>(reply.parts.at(0));
     machine_.on_exchanged(answer, jobs_in(answer, reply.parts, states_));
