@@ -1,68 +1,54 @@
 #include "admission/admitter.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 namespace queue {
-namespace {
 
-// An unknown handler is first taken to need this share of what the known ones leave, so that a small host starts two
-// of its jobs, and a busy one still tries it.
-constexpr double guessed_share = 0.4;
-constexpr Bytes smallest_guess = 32_MiB;
-constexpr Bytes largest_guess = 1_GiB;
-// The guess halves this often, once one of its jobs has gone that long without growing.
-constexpr Duration guess_half_life = 500ms;
-
-Bytes scaled(Bytes size, double factor) { return {std::llround(static_cast<double>(size.count) * factor)}; }
-
-}  // namespace
-
-Admitter::Admitter(const HostState& host_state, Instant now) : host_state_(host_state), now_(now) {
+Admitter::Admitter(const HostState& host_state, Instant now)
+    : host_state_(host_state), now_(now), forecast_(host_state, now) {
   for (const TrackedProcess& tracked : host_state.processes()) {
     if (tracked.boot_slots > 0) boot_slots_[tracked.handler] += tracked.boot_slots;
-    if (!tracked.busy()) continue;
-    ++busy_;
-    if (tracked.size && !tracked.size->is_seen) continue;
-    Live& live = live_[tracked.handler];
-    Bytes& peak = now - tracked.grew < guess_half_life ? live.rising_peak : live.steady_peak;
-    peak = std::max(peak, tracked.peak);
-    live.steady_since = std::min(live.steady_since, tracked.grew);
-  }
-  const auto is_guessed = [&](const TrackedProcess& tracked) {
-    return tracked.busy() && host_state.handlers.at(tracked.handler).is_unknown();
-  };
-  for (const TrackedProcess& tracked : host_state.processes())
-    committed_ += is_guessed(tracked) ? Bytes{} : commitment(tracked);
-  if (const auto& capacity = host_state.capacity) {
-    guess_ =
-        std::min({std::max(scaled(*capacity - committed_, guessed_share), smallest_guess),
-                  scaled(*capacity, guessed_share), host_state.worker_memory.value_or(largest_guess), largest_guess});
-  }
-  for (const TrackedProcess& tracked : host_state.processes()) {
-    if (is_guessed(tracked)) committed_ += commitment(tracked);
     used_ += tracked.used;
     if (tracked.at_rest(now)) at_rest_ += tracked.used;
-    if (tracked.busy() && (tracked.alone || (!tracked.size && must_run_alone(tracked.handler)))) runs_alone_ = &tracked;
+    if (!tracked.busy()) continue;
+    ++busy_;
+    if (tracked.alone || (!tracked.size && must_run_alone(tracked.handler))) runs_alone_ = &tracked;
   }
 }
 
-Bytes Admitter::expected(std::size_t handler) const {
-  const HandlerState& handler_state = host_state_.handlers.at(handler);
-  const auto found = live_.find(handler);
-  const Live live = found != live_.end() ? found->second : Live{.steady_since = now_};
-  const Bytes seen = std::max(handler_state.known_peak(), live.steady_peak);
-  // A job that is well past all that was seen, and still growing, is not about to stop.
-  Bytes peak = std::max(seen, scaled(live.rising_peak, live.rising_peak > scaled(seen, 1.25) ? 1.5 : 1));
-  if (handler_state.is_unknown()) {
-    const double halvings = in_seconds(elapsed(live.steady_since, now_)) / in_seconds(guess_half_life) - 1;
-    peak = std::max(peak, scaled(guess_, std::exp2(-std::max(halvings, 0.0))));
+/// Of the candidate's process, once it has `jobs` more jobs.
+Need Admitter::need_with(const Candidate& candidate, int jobs) const {
+  const HandlerState& handler_state = host_state_.handlers.at(candidate.handler);
+  TrackedProcess process =
+      candidate.process != nullptr
+          ? *candidate.process
+          : TrackedProcess{.worker = -1, .handler = candidate.handler, .warm = handler_state.warm, .grew = now_};
+  const Need buffers = Need::exactly(candidate.buffers);
+  if (candidate.size) {
+    // By its size alone, as the store has been told; see SizeBounds.
+    const Need before =
+        candidate.process != nullptr ? forecast_.of(process) : Need::exactly(forecast_.base_of(process));
+    return before + Need::exactly(candidate.size->bytes * jobs) + buffers;
   }
-  return std::max(handler_state.declared, std::min(peak, handler_state.limit.value_or(peak)));
+  if (handler_state.has_own_slots) {
+    process.jobs += jobs;
+  } else {
+    process.jobs = 1;
+    process.size.reset();
+    process.peak = process.used;
+    process.quiet = {};
+  }
+  // Another process is worth its base only if the jobs that are left for those which boot fit too.
+  const int left_for_boots = candidate.process == nullptr ? boot_slots(candidate.handler) : 0;
+  return forecast_.of(process) + Need::exactly(forecast_.shares_of(process, left_for_boots)) + buffers;
 }
 
-Bytes Admitter::expected(std::size_t handler, const std::optional<OwnSize>& size) const {
-  return size ? size->bytes : expected(handler);
+Bytes Admitter::expected(std::size_t handler) const { return need_with({.handler = handler}, 1).reserved(); }
+
+Bytes Admitter::takes(const Candidate& candidate, int jobs) const {
+  const Need& total = forecast_.total();
+  const Need others = candidate.process != nullptr ? total - forecast_.of(*candidate.process) : total;
+  return (others + need_with(candidate, jobs)).reserved() - total.reserved();
 }
 
 int Admitter::boot_slots(std::size_t handler) const {
@@ -71,13 +57,7 @@ int Admitter::boot_slots(std::size_t handler) const {
 }
 
 std::optional<Bytes> Admitter::room() const {
-  return host_state_.capacity ? std::optional(*host_state_.capacity - committed_) : std::nullopt;
-}
-
-/// An idle warm process is admitted afresh for what its next job adds.
-Bytes Admitter::commitment(const TrackedProcess& tracked) const {
-  return tracked.busy() ? std::max(tracked.used, expected(tracked.handler, tracked.size)) + tracked.buffers
-                        : tracked.used;
+  return host_state_.capacity ? std::optional(*host_state_.capacity - forecast_.total().reserved()) : std::nullopt;
 }
 
 /// With less than the headroom free, a new job would only be shed again. But a pool whose limit is so small that the
@@ -94,31 +74,54 @@ bool Admitter::must_run_alone(std::size_t handler) const {
 }
 
 /// Later jobs may use what the reserved job will not need, which then starts once the jobs from before it have ended.
-/// Nothing if there is no bound.
-std::optional<Bytes> Admitter::left_beside(const MemoryReservation& reservation, const TrackedProcess* but) const {
-  if (reservation.alone || (!reservation.size && must_run_alone(reservation.handler))) return Bytes{-1};
+/// Returns what they leave of that with `more`, or nothing if there is no bound.
+std::optional<Bytes> Admitter::left_beside(const MemoryReservation& reservation, const Need& more,
+                                           const TrackedProcess* but) const {
   const auto& size = reservation.size;
-  // The end of this pool's jobs would not make that room.
+  if (reservation.alone || (!size && must_run_alone(reservation.handler))) return Bytes{-1};
+  // The end of this pool's jobs would not make room for what other programs crowd out.
   if (!host_state_.capacity || (size && !size->is_seen && size->bytes > host_state_.recent_capacity))
     return std::nullopt;
-  Bytes left = *host_state_.capacity - expected(reservation.handler, size);
+  Need taken = more + need_with({.handler = reservation.handler, .size = size}, 1);
   for (const TrackedProcess& tracked : host_state_.processes()) {
-    if (tracked.busy() && tracked.started >= reservation.since && &tracked != but) left -= commitment(tracked);
+    if (tracked.busy() && tracked.started >= reservation.since && &tracked != but) taken += forecast_.of(tracked);
   }
-  return left;
+  return *host_state_.capacity - taken.reserved();
 }
 
 SizeBounds Admitter::size_bounds(bool urgent) const {
   const auto& reservation = host_state_.reservation;
-  return {least_of(room(), reservation && !urgent ? left_beside(*reservation, nullptr) : std::nullopt),
+  return {least_of(room(), reservation && !urgent ? left_beside(*reservation, {}, nullptr) : std::nullopt),
           least_of(host_state_.ceiling, host_state_.worker_memory)};
+}
+
+/// Whether `jobs` such jobs fit in one process, beside the running jobs and the one that room is kept for.
+Admission Admitter::find_room(const Candidate& candidate, int jobs) const {
+  const TrackedProcess* process = candidate.process;
+  if (const auto& reservation = host_state_.reservation; reservation && !candidate.urgent) {
+    const bool is_reserved_for = reservation->handler == candidate.handler && reservation->size == candidate.size &&
+                                 (!reservation->alone || busy_ == 0);
+    const auto left = is_reserved_for ? std::nullopt : left_beside(*reservation, need_with(candidate, jobs), process);
+    if (left && *left < Bytes{}) return Admission::room_is_kept;
+  }
+  const HandlerState& handler_state = host_state_.handlers.at(candidate.handler);
+  const bool is_busy = process != nullptr && process->busy();
+  // This job only follows the one that the process has.
+  if (is_busy && !handler_state.has_own_slots) return Admission::fits;
+  const Bytes taken = takes(candidate, jobs);
+  if (is_busy && taken <= Bytes{}) return Admission::fits;
+  if ((is_busy || jobs > 1) && handler_state.limit && need_with(candidate, jobs).reserved() > *handler_state.limit)
+    return Admission::no_room;
+  const auto left = room();
+  return !left || taken - candidate.freed <= *left ? Admission::fits : Admission::no_room;
 }
 
 /// A job that room has been kept for has waited its turn, and must not lose that room for want of CPU.
 Admission Admitter::admit(const Candidate& candidate) const {
   const Admission admission = admit_by_memory_and_time(candidate);
+  const auto& reserved = host_state_.reservation;
   const bool is_exempt = (candidate.process != nullptr && candidate.process->busy()) ||
-                         (host_state_.reservation && host_state_.reservation->handler == candidate.handler);
+                         (reserved && reserved->handler == candidate.handler && reserved->size == candidate.size);
   return admission != Admission::fits || is_exempt || cpu_.admits(candidate.handler) ? admission : Admission::no_cpu;
 }
 
@@ -133,26 +136,31 @@ Admission Admitter::admit_by_memory_and_time(const Candidate& candidate) const {
   if (host_state_.stop_at && duration && now_ + *duration > *host_state_.stop_at) return Admission::too_long;
   if (is_crowded_out(declared, host_state_.recent_capacity)) return Admission::crowded_out;
 
-  const Bytes needed = expected(candidate.handler, size) + candidate.buffers;
-  if (const auto& reservation = host_state_.reservation; reservation && !candidate.urgent) {
-    const bool is_reserved_for =
-        reservation->handler == candidate.handler && reservation->size == size && (!reservation->alone || busy_ == 0);
-    const auto left = is_reserved_for ? std::nullopt : left_beside(*reservation, process);
-    if (left && std::max(needed, process != nullptr ? process->used : Bytes{}) > *left) return Admission::room_is_kept;
-  }
+  const Admission by_memory = find_room(candidate, 1);
+  if (by_memory == Admission::room_is_kept) return by_memory;
   if (runs_alone_ != nullptr) return Admission::no_room;
   if (candidate.alone || (!size && must_run_alone(candidate.handler))) {
     if (busy_ > 0) return Admission::no_room;
   } else if (process != nullptr && process->busy()) {
-    return Admission::fits;
+    return by_memory;
   }
   if (host_state_.max_busy && busy_ >= *host_state_.max_busy) return Admission::no_room;
 
-  const Bytes held = candidate.freed + (process != nullptr ? process->used : Bytes{});
-  if (!host_state_.capacity || needed - held <= *room()) return Admission::fits;
+  if (by_memory == Admission::fits) return by_memory;
   // With the host to itself a job always starts, so that a measurement can never stop the work that would mend it.
+  const Bytes held = candidate.freed + (process != nullptr ? process->used : Bytes{});
   const bool has_host = busy_ == 0 && (used_ == held || (size && size->is_seen));
   return has_host && !is_crowded_out(declared, host_state_.capacity) ? Admission::fits : Admission::no_room;
+}
+
+int Admitter::jobs_that_fit(const Candidate& candidate, int most) const {
+  if (most <= 1 || find_room(candidate, most) == Admission::fits) return std::max(most, 1);
+  int fitting = 1;
+  for (int too_many = most; fitting + 1 < too_many;) {
+    const int middle = (fitting + too_many) / 2;
+    (find_room(candidate, middle) == Admission::fits ? fitting : too_many) = middle;
+  }
+  return fitting;
 }
 
 }  // namespace queue

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "admission/cpu_load.hpp"
+#include "admission/forecast.hpp"
 #include "admission/host_state.hpp"
 
 namespace queue {
@@ -51,12 +52,19 @@ class Admitter {
   /// handler's job out is told by `admit` with a size of zero.
   [[nodiscard]] SizeBounds size_bounds(bool urgent) const;
 
-  /// The peak that a job of the handler (warm: its process) is expected to reach.
+  /// How many jobs like a candidate that `fits` can start in its process now, from 1 to `most`.
+  [[nodiscard]] int jobs_that_fit(const Candidate& candidate, int most) const;
+
+  /// What is reserved for a job of the handler (warm: its new process) if nothing else runs.
   [[nodiscard]] Bytes expected(std::size_t handler) const;
-  /// What is left once running jobs have reached their peaks; nothing when memory is unknown.
+  /// What starting `jobs` such jobs in one process takes of the room. Jobs that vary share their spare room.
+  [[nodiscard]] Bytes takes(const Candidate& candidate, int jobs = 1) const;
+  /// What is left beside what is reserved for running jobs; nothing when memory is unknown.
   [[nodiscard]] std::optional<Bytes> room() const;
-  /// What running jobs are still expected to grow by.
-  [[nodiscard]] Bytes growth_to_come() const { return committed_ - used_; }
+  /// Whether the running jobs fit even if each turns out as large as it may.
+  [[nodiscard]] bool is_sure_to_fit() const { return forecast_.total().largest <= host_state_.capacity; }
+  /// What is reserved for running jobs to grow by.
+  [[nodiscard]] Bytes growth_to_come() const { return forecast_.total().reserved() - used_; }
   /// What warm processes at rest hold, and could be ended for.
   [[nodiscard]] Bytes at_rest() const { return at_rest_; }
   [[nodiscard]] const CpuLoad& cpu() const { return cpu_; }
@@ -66,26 +74,19 @@ class Admitter {
   [[nodiscard]] bool has_boots() const { return !boot_slots_.empty(); }
 
  private:
-  struct Live {
-    Bytes steady_peak;
-    Bytes rising_peak;
-    Instant steady_since = Instant::max();
-  };
-
-  [[nodiscard]] Bytes expected(std::size_t handler, const std::optional<OwnSize>& size) const;
   [[nodiscard]] Admission admit_by_memory_and_time(const Candidate& candidate) const;
-  [[nodiscard]] Bytes commitment(const TrackedProcess& tracked) const;
+  [[nodiscard]] Need need_with(const Candidate& candidate, int jobs) const;
+  [[nodiscard]] Admission find_room(const Candidate& candidate, int jobs) const;
   [[nodiscard]] bool is_crowded_out(Bytes declared, const std::optional<Bytes>& capacity) const;
   [[nodiscard]] bool must_run_alone(std::size_t handler) const;
-  [[nodiscard]] std::optional<Bytes> left_beside(const MemoryReservation& reservation, const TrackedProcess* but) const;
+  [[nodiscard]] std::optional<Bytes> left_beside(const MemoryReservation& reservation, const Need& more,
+                                                 const TrackedProcess* but) const;
 
   const HostState& host_state_;
   Instant now_;
   CpuLoad cpu_{host_state_, now_};
-  std::map<std::size_t, Live> live_;       ///< by handler, over its busy processes
+  Forecast forecast_;
   std::map<std::size_t, int> boot_slots_;  ///< by handler
-  Bytes guess_;                            ///< for a job of an unknown handler
-  Bytes committed_;
   Bytes used_;
   Bytes at_rest_;
   int busy_ = 0;

@@ -8,6 +8,20 @@ bool TrackedProcess::at_rest(Instant now) const {
   return worker != 0 && !busy() && now - std::max(started, seen_busy) > 500ms;
 }
 
+void TrackedProcess::add_size(const OwnSize& own) {
+  const OwnSize before = size.value_or(OwnSize{.is_seen = true});
+  size = {before.bytes + own.bytes, before.is_seen && own.is_seen};
+  ++sized_jobs;
+  has_declared_job = has_declared_job || !own.is_seen;
+}
+
+void TrackedProcess::note_start(int count, Instant now) {
+  started = now;
+  quiet = {};
+  recent_jobs = std::max(recent_jobs, count);
+  most_jobs = std::max(most_jobs, count);
+}
+
 Bytes HandlerState::known_peak() const {
   return std::max(declared, std::min(profile.memory.peak, limit.value_or(profile.memory.peak)));
 }
@@ -58,8 +72,15 @@ void HostState::untrack(TrackedProcess& tracked) {
   while (processes_in_use > 0 && processes().back().worker == 0) --processes_in_use;
 }
 
+void HostState::note_kill(TrackedProcess& tracked, KillReason reason) {
+  tracked.kill_reason = reason;
+  ++kills.at(static_cast<std::size_t>(reason));
+}
+
 void note_use(TrackedProcess& tracked, Bytes held, Bytes mapped, Instant now) {
-  if (held > tracked.grew_to + std::max(tracked.grew_to / 20, 1_MiB)) {
+  if (is_growth(held, tracked.grew_to)) {
+    tracked.pause = std::max(tracked.pause, tracked.quiet);
+    tracked.quiet = {};
     tracked.grew = now;
     tracked.grew_to = held;
   }
@@ -69,8 +90,12 @@ void note_use(TrackedProcess& tracked, Bytes held, Bytes mapped, Instant now) {
   tracked.mapped = std::max(tracked.mapped, mapped);
 }
 
-void note_stirring(TrackedProcess& tracked, Duration lasted, Instant now) {
-  tracked.grew = std::min(tracked.grew + lasted * 9 / 10, now);
+void note_steady(TrackedProcess& tracked, Duration lasted, bool stirring, Instant now) {
+  if (!tracked.busy()) return;
+  const Duration counted = stirring ? lasted / 10 : lasted;
+  tracked.grew = std::min(tracked.grew + lasted - counted, now);
+  tracked.quiet += std::min(counted, elapsed(tracked.started, now));
+  if (tracked.jobs > 0) tracked.quiet_in_all += counted;
 }
 
 }  // namespace queue

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cstdint>
 #include <optional>
 #include <span>
+
+#include <boost/describe/enum.hpp>
 
 #include "admission/handler_health.hpp"
 #include "admission/profile.hpp"
@@ -14,8 +17,9 @@
 
 namespace queue {
 
-/// Why the supervisor killed a handler's process.
-enum class KillReason : std::uint8_t { none, shed, evicted, over_limit, exhausted };
+/// Why a handler's process was killed for memory. docs/memory.md says what each means.
+BOOST_DEFINE_FIXED_ENUM_CLASS(KillReason, std::uint8_t, none, shed, evicted, over_limit, exhausted, oom_killed,
+                              oom_killed_alone)
 
 /// What one job needs, where that is known of the job itself.
 struct OwnSize {
@@ -53,17 +57,31 @@ struct TrackedProcess {
   /// while it boots, and until its worker has had a moment to claim.
   int boot_slots = 0;
   int jobs = 0;
-  std::optional<OwnSize> size;  ///< of its job
-  Bytes buffers;                ///< what its worker holds for its jobs, such as a payload
-  Instant started;              ///< of the boot or of the latest job
-  Instant grew;                 ///< when the process last reached a clearly higher peak
+  std::optional<OwnSize> size;  ///< the sum over its `sized_jobs`, which is seen only if each is
+  int sized_jobs = 0;
+  bool has_declared_job = false;  ///< now, or since it was last learned from
+  Bytes buffers;                  ///< what its worker holds for its jobs, such as a payload
+  Instant started;                ///< of the boot or of the latest job
+  Instant grew;                   ///< when the process last reached a clearly higher peak
   Bytes grew_to;
+  Duration quiet{};  ///< how long its latest job has been seen not to grow
+  Duration pause{};  ///< the longest `quiet` that ended in growth
+  Duration quiet_in_all{};
   Instant seen_busy;
   Bytes used;
   Bytes peak;
   Bytes mapped;
-  Bytes settled;  ///< warm: what it held after its first job
   CpuUse cpu;
+
+  // Of a warm process.
+  Bytes booted;         ///< what it held before its first job
+  Bytes settled;        ///< what it held after its first job
+  Bytes base;           ///< what it would hold without any job's share
+  Bytes rested;         ///< what it held when it last had no job
+  Bytes learned_at;     ///< what it held when it was last learned from
+  int recent_jobs = 0;  ///< the most at once since then
+  int most_jobs = 0;    ///< the most at once ever
+
   KillReason kill_reason = KillReason::none;
   Bytes bound;  ///< the limit behind `kill_reason`
 
@@ -71,6 +89,11 @@ struct TrackedProcess {
   [[nodiscard]] bool busy() const { return worker != 0 && (jobs > 0 || booting); }
   /// Idle, and not merely between two jobs.
   [[nodiscard]] bool at_rest(Instant now) const;
+
+  /// Counts one of its jobs as having this size.
+  void add_size(const OwnSize& own);
+  /// It has been given a job, and has `count` with that one.
+  void note_start(int count, Instant now);
 };
 
 struct HandlerState {
@@ -80,6 +103,7 @@ struct HandlerState {
   std::optional<Bytes> limit;
   Profile profile;
   bool profile_changed = false;
+  std::optional<OwnSize> last_declared;  ///< by the push of the job that started last; those that wait are likely alike
   HandlerHealth health;
 
   /// The larger of the declared and the measured peak. No job gets far past `limit`, whatever was measured.
@@ -114,6 +138,14 @@ struct HostState {
   /// Rises when a boot ends without taking the jobs that were left for it, so that another worker must be woken.
   std::uint64_t unused_boots = 0;
 
+  /// The cgroup that workers join, and the file that counts the kernel's kills among them. Either may be empty.
+  std::array<char, PATH_MAX> workers_cgroup;
+  std::array<char, PATH_MAX> oom_counter;
+  std::int64_t oom_kills_explained = 0;
+  Instant last_job_end;  ///< of a process that was busy when it ended
+  std::array<std::int64_t, static_cast<std::size_t>(KillReason::oom_killed_alone) + 1> kills;  ///< by reason
+  std::int64_t brakings = 0;  ///< how often the jobs were stopped; see brake.hpp
+
   std::uint64_t last_serial = 0;
   std::size_t processes_in_use = 0;  ///< the entries of the table from this index on are free
   // Pages that are never touched take no memory.
@@ -143,6 +175,7 @@ struct HostState {
   /// Nothing if the table is full.
   [[nodiscard]] TrackedProcess* track(int worker, std::size_t handler, Instant now);
   void untrack(TrackedProcess& tracked);
+  void note_kill(TrackedProcess& tracked, KillReason reason);
 };
 
 /// The tighter of two bounds, either of which may be missing.
@@ -150,11 +183,14 @@ struct HostState {
   return one && other ? std::min(one, other) : std::max(one, other);
 }
 
+/// Whether a process is clearly larger than it was.
+[[nodiscard]] inline bool is_growth(Bytes now, Bytes before) { return now > before + std::max(before / 20, 1_MiB); }
+
 /// Records a measurement of the process's whole tree.
 void note_use(TrackedProcess& tracked, Bytes held, Bytes mapped, Instant now);
 
-/// A job of an unknown handler that has been computing or reading for this long may still be starting, on a slow or
-/// busy host. So little of that time counts as going without growth.
-void note_stirring(TrackedProcess& tracked, Duration lasted, Instant now);
+/// The process has not grown since its last measurement. A job that is `stirring`, which is computing
+/// or reading, may still be starting on a slow or busy host. So little of that time counts as going without growth.
+void note_steady(TrackedProcess& tracked, Duration lasted, bool stirring, Instant now);
 
 }  // namespace queue

@@ -20,8 +20,10 @@ SizingInput with_measurements(SizingInput input, const Config& config, const ByN
     // Jobs that share a warm process share its worker's time too.
     occupied_s += weight * profile.duration_s / handler->second.concurrency;
     cpu_s += weight * profile.cpu_s;
-    if (const Bytes peak = std::max(profile.memory.peak, handler->second.memory.value_or(Bytes{})); peak > Bytes{}) {
-      weighed_bytes += weight * static_cast<double>((peak + worker_itself).count);
+    Bytes size = std::max(profile.usual().value_or(profile.memory.peak), handler->second.memory.value_or(Bytes{}));
+    if (profile.declared > Bytes{} && (size == Bytes{} || profile.declared < size)) size = profile.declared;
+    if (size > Bytes{}) {
+      weighed_bytes += weight * static_cast<double>((size + worker_itself).count);
       weighed_jobs += weight;
     }
   }

@@ -45,7 +45,7 @@ std::vector<int> record_kills(HostState& host_state, Counters& counters, const s
   std::vector<int> doomed;
   for (const Kill& kill : kills) {
     TrackedProcess& tracked = host_state.process_table.at(kill.tracked);
-    tracked.kill_reason = kill.kill_reason;
+    host_state.note_kill(tracked, kill.kill_reason);
     tracked.bound = kill.bound;
     counters.handlers.at(tracked.handler).sheds.add();
     doomed.push_back(tracked.pid);
@@ -64,12 +64,39 @@ void record_use(HostState& host_state, const MeasuredProcess& measured, Duration
     tracked.grew = now;
     return;
   }
-  if (measured.memory->stirring && host_state.handlers.at(tracked.handler).is_unknown())
-    note_stirring(tracked, since, now);
+  if (!is_growth(measured.memory->held, tracked.grew_to)) note_steady(tracked, since, measured.memory->stirring, now);
   note_use(tracked, measured.memory->held, measured.memory->mapped, now);
 }
 
 }  // namespace
+
+Monitor::Monitor(const SharedMemory& shared_memory, const Probe& probe, const std::string& root)
+    : shared_memory_(shared_memory), probe_(probe), meter_(shared_memory, root), cgroup_(probe.own_v2_cgroup()) {
+  const auto& workers = cgroup_.workers();
+  oom_counter_ = workers ? *workers + "/memory.events" : probe.oom_counter();
+  const auto host_state = shared_memory.lock();
+  workers.value_or("").copy(host_state->workers_cgroup.data(), host_state->workers_cgroup.size() - 1);
+  oom_counter_.copy(host_state->oom_counter.data(), host_state->oom_counter.size() - 1);
+}
+
+void Monitor::expire_oom_kills(Instant now) {
+  if (!oom_kill_expiry_.is_due(now)) return;
+  const auto kills = oom_kills_in(oom_counter_);
+  if (!kills) return;
+  const auto host_state = shared_memory_.lock();
+  const bool any_busy = std::ranges::any_of(host_state->processes(), &TrackedProcess::busy);
+  host_state->oom_kills_explained =
+      std::max(host_state->oom_kills_explained, oom_kill_expiry_.expired(*kills, any_busy, now));
+}
+
+void Monitor::kill(const std::vector<int>& doomed) {
+  if (doomed.empty() || !kill_and_reclaim(doomed)) return;
+  // What is back already must not count as yet to come, or the next kill would be late.
+  const auto host_state = shared_memory_.lock();
+  for (TrackedProcess& tracked : host_state->processes()) {
+    if (std::ranges::find(doomed, tracked.pid) != doomed.end()) tracked.used = {};
+  }
+}
 
 void Monitor::measure_own(const std::map<int, int>& workers, Instant now) {
   if (workers.size() == own_workers_ && now - own_measured_ < 1s) return;
@@ -114,13 +141,18 @@ const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, 
   // Where a process could not be measured, `used` has its last figure. `seen` has not, since it may have freed that.
   Bytes used;
   Bytes seen;
+  reading_.pids.clear();
+  reading_.anonymous = {};
   for (const auto& each : measured) {
+    std::ranges::copy(each.pids, std::back_inserter(reading_.pids));
+    if (each.memory) reading_.anonymous += each.memory->anonymous;
     used += each.memory ? each.memory->held : each.tracked.used;
     if (each.memory) seen += each.memory->held;
   }
   const auto plus = [](std::optional<Bytes> size, Bytes more) { return size ? std::optional(*size + more) : size; };
   const auto pool_room = plus(memory.limit, Bytes{} - own_);
-  const auto available = least_of(host.available, plus(pool_room, Bytes{} - used));
+  reading_.left_under_limit = plus(pool_room, Bytes{} - used);
+  const auto available = least_of(host.available, reading_.left_under_limit);
   const auto host_room = plus(least_of(host.available, earlier.available), seen);
   const auto capacity = plus(least_of(host_room, pool_room), Bytes{} - memory.headroom);
   const auto limit = least_of(host.limit, memory.limit);
@@ -148,14 +180,13 @@ const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, 
     doomed = record_kills(*host_state, shared_memory_.counters(), decide_kills(*host_state, strain, now), measured);
     rest_after_pressure(*host_state, strain.under_pressure, now);
     reading_.next_in = interval_for(*host_state, strain, shortest);
+    reading_.busy = static_cast<int>(std::ranges::count_if(host_state->processes(), &TrackedProcess::busy));
   }
-  if (!doomed.empty() && kill_and_reclaim(doomed)) {
-    // What is back already must not count as yet to come, or the next kill would be late.
-    const auto host_state = shared_memory_.lock();
-    for (TrackedProcess& tracked : host_state->processes()) {
-      if (std::ranges::find(doomed, tracked.pid) != doomed.end()) tracked.used = {};
-    }
-  }
+  reading_.margin = shed_margin(memory.headroom, reading_.busy);
+  // The kernel slows jobs only where they are shed too, or they would crawl for ever.
+  cgroup_.throttle_after(plus(host.available, Bytes{} - reading_.margin));
+  kill(doomed);
+  expire_oom_kills(now);
   return reading_;
 }
 

@@ -4,6 +4,8 @@
 #include <map>
 #include <optional>
 
+#include "admission/delegated_cgroup.hpp"
+#include "admission/oom_kills.hpp"
 #include "admission/pool_meter.hpp"
 #include "admission/shared_memory.hpp"
 #include "admission/shed.hpp"
@@ -15,28 +17,39 @@ namespace queue {
 class Monitor {
  public:
   /// Processes are read from `root`/proc.
-  Monitor(const SharedMemory& shared_memory, const Probe& probe, const std::string& root = "")
-      : shared_memory_(shared_memory), probe_(probe), meter_(shared_memory, root) {}
+  Monitor(const SharedMemory& shared_memory, const Probe& probe, const std::string& root = "");
 
   struct Reading {
     std::optional<Bytes> limit;  ///< the tighter of the probe's and `memory.limit`
     std::optional<Bytes> available;
     Bytes worker_size;   ///< of one worker without its handlers
     Duration next_in{};  ///< when to look again if jobs are running
+    int busy = 0;
+    Bytes margin;  ///< with less than this available, jobs are shed
+    // For readings between looks.
+    std::optional<Bytes> left_under_limit;  ///< of `memory.limit`
+    std::vector<int> pids;                  ///< of the handlers' processes and their descendants
+    Bytes anonymous;                        ///< what `anonymous_memory_of` gives for those
   };
 
   /// `workers` are pids by worker number.
   const Reading& look(const Config& config, const std::map<int, int>& workers);
-  [[nodiscard]] const Reading& last() const { return reading_; }
+  /// Whether the kernel slows the jobs when memory is about to run out.
+  [[nodiscard]] bool can_throttle() const { return cgroup_.workers().has_value(); }
 
  private:
   void measure_own(const std::map<int, int>& workers, Instant now);
   void set_capacity(HostState& host_state, std::optional<Bytes> capacity, Instant now);
   void rest_after_pressure(HostState& host_state, bool under_pressure, Instant now);
+  void expire_oom_kills(Instant now);
+  void kill(const std::vector<int>& doomed);
 
   const SharedMemory& shared_memory_;
   const Probe& probe_;
   PoolMeter meter_;
+  DelegatedCgroup cgroup_;
+  std::string oom_counter_;
+  OomKillExpiry oom_kill_expiry_;
   Reading reading_;
   Instant read_at_;
   Instant capacity_was_best_;

@@ -65,6 +65,8 @@ std::vector<MeasuredProcess> PoolMeter::handlers(const std::map<int, int>& worke
   tree_.refresh();
   assign_children(processes, with_handlers);
   for (auto& process : processes) {
+    // Its worker may be newer than `workers`.
+    if (!workers.contains(process.tracked.worker)) process.pids = {process.tracked.pid};
     process.pids = tree_.with_descendants(process.pids);
     // A process that has been killed shows no pages well before the kernel has them back.
     const bool is_dying = process.tracked.kill_reason != KillReason::none && birth_of(process.tracked.pid);

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "admission/recent_sizes.hpp"
 #include "core/units.hpp"
 
 namespace queue {
@@ -27,17 +28,24 @@ struct Profile {
   double duration_s = 0;  ///< moving averages
   double cpu_s = 0;
   double cpu_share = 0;  ///< of a core; see admission/cpu_watch.hpp
+  Bytes base;            ///< what a warm process holds without its jobs
+  RecentSizes sizes;     ///< what jobs added to the base
+  Bytes declared;        ///< a moving average of what pushes declared, which only sizes the pool
 
+  void add_declared(Bytes size) { declared += declared == Bytes{} ? size : (size - declared) / 8; }
   /// `count` jobs took this long each, on average.
   void add_times(std::int64_t count, double each_duration_s, double each_cpu_s);
 
   [[nodiscard]] std::optional<Bytes> peak() const;
+  /// The mean size of a process with one job.
+  [[nodiscard]] std::optional<Bytes> usual() const;
   [[nodiscard]] std::optional<Duration> duration() const;
 };
 
-/// {"jobs","peak_bytes","duration_s","cpu_s"}, with null for what has not been measured, and how far the peak has
-/// faded, so that it goes on fading in the next supervisor.
+/// For `queue status`, with null for what has not been measured.
 [[nodiscard]] std::string profile_json(const Profile& profile);
+/// The same with each recent size, so that the next supervisor goes on from them.
+[[nodiscard]] std::string stored_profile_json(const Profile& profile);
 [[nodiscard]] Profile parse_profile(std::string_view json);
 
 }  // namespace queue

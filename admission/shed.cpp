@@ -16,7 +16,7 @@ constexpr Bytes least_margin = 4_MiB;
 
 class Shedding {
  public:
-  explicit Shedding(const HostState& host_state) : host_state_(host_state) {
+  Shedding(const HostState& host_state, Instant now) : host_state_(host_state), now_(now) {
     for (std::size_t index = 0; index < host_state.processes().size(); ++index) {
       const TrackedProcess& tracked = host_state.processes()[index];
       const auto& limit = host_state.handlers.at(tracked.handler).limit;
@@ -40,15 +40,16 @@ class Shedding {
   }
 
   /// A process of the wanted handler is left for a moment, since its own worker may take the job.
-  void make_room(const MemoryReservation& wanted, const Admitter& admitter, Instant now) {
+  void make_room(const MemoryReservation& wanted, const Admitter& admitter) {
     const auto may_take_it = [&](std::size_t index) {
       const TrackedProcess& tracked = host_state_.processes()[index];
-      return tracked.handler == wanted.handler && (!tracked.at_rest(now) || now - wanted.since < 250ms);
+      return tracked.handler == wanted.handler && (!tracked.at_rest(now_) || now_ - wanted.since < 250ms);
     };
     if (std::ranges::any_of(idle_, may_take_it)) return;
     Bytes idle = freed_;
     for (const std::size_t index : idle_) idle += host_state_.processes()[index].used;
-    const Bytes lacking = admitter.expected(wanted.handler) - admitter.room().value_or(Bytes{});
+    const Bytes lacking =
+        admitter.takes({.handler = wanted.handler, .size = wanted.size}) - admitter.room().value_or(Bytes{});
     // Evict only if the wanted job can then start; else a warm process would be lost for nothing.
     if (lacking <= idle || admitter.busy() == 0) evict_until(lacking);
   }
@@ -69,9 +70,8 @@ class Shedding {
     });
   }
 
-  /// The job that started last has least work to lose. The oldest is left, so that something always finishes.
   void shed_until(Bytes needed) {
-    while (freed_ < needed && busy_.size() > 1) kill_last(busy_, KillReason::shed);
+    while (freed_ < needed && busy_.size() > 1) shed_cheapest(needed - freed_);
   }
 
   void shed_one() {
@@ -81,9 +81,10 @@ class Shedding {
   /// Ending a small job helps only if it is filling something that its processes do not show, such as a tmpfs.
   void end_sole_job(Bytes needed, const Strain& strain) {
     if (freed_ >= needed || busy_.size() != 1) return;
-    if (host_state_.processes()[busy_[0]].used > last_margin || strain.fall_outside > 256_KiB) {
-      kill(busy_[0], KillReason::exhausted, strain.limit);
-    }
+    const TrackedProcess& tracked = host_state_.processes()[busy_[0]];
+    if (tracked.used <= last_margin && strain.fall_outside <= 256_KiB) return;
+    // Jobs that share a process may well fit when fewer run at once.
+    tracked.jobs > 1 ? kill(busy_[0], KillReason::shed, {}) : kill(busy_[0], KillReason::exhausted, strain.limit);
   }
 
   [[nodiscard]] const std::vector<Kill>& kills() const { return kills_; }
@@ -94,12 +95,37 @@ class Shedding {
     freed_ += host_state_.processes()[index].used;
   }
 
+  /// The seconds of work that would have to be done again, for each byte of `lacking` that is won. All that a growing
+  /// process holds counts as won, since it would go on to take what others free.
+  [[nodiscard]] double cost_of_shedding(const TrackedProcess& tracked, Bytes lacking) const {
+    constexpr Duration restart = 100ms;
+    // A job that has been shed before, or that keeps to what its push declared, is spared where that is not too dear.
+    constexpr int sparing = 4;
+    const Duration half_a_job = host_state_.handlers.at(tracked.handler).profile.duration().value_or(0s) / 2;
+    const Duration age = std::max(elapsed(tracked.started, now_), tracked.jobs > 1 ? half_a_job : 0s);
+    const bool is_spared =
+        tracked.size && (tracked.size->is_seen || tracked.used <= tracked.base + tracked.size->bytes);
+    const Bytes won = tracked.quiet < restart ? tracked.used : std::min(tracked.used, lacking);
+    return in_seconds(age + restart) * std::max(tracked.jobs, 1) * (is_spared ? sparing : 1) /
+           static_cast<double>(std::max(won, 1_MiB).count);
+  }
+
+  /// The oldest is left, so that something always finishes.
+  void shed_cheapest(Bytes lacking) {
+    const auto cheapest = std::ranges::min_element(busy_.begin() + 1, busy_.end(), {}, [&](std::size_t index) {
+      return cost_of_shedding(host_state_.processes()[index], lacking);
+    });
+    kill(*cheapest, KillReason::shed, {});
+    busy_.erase(cheapest);
+  }
+
   void kill_last(std::vector<std::size_t>& processes, KillReason kill_reason) {
     kill(processes.back(), kill_reason, {});
     processes.pop_back();
   }
 
   const HostState& host_state_;
+  Instant now_;
   std::vector<std::size_t> busy_;
   std::vector<std::size_t> idle_;
   std::vector<Kill> kills_;
@@ -109,7 +135,8 @@ class Shedding {
 /// Nothing says where the growth of a job that has passed its handler's known peak will stop.
 bool has_job_past_known_peak(const HostState& host_state) {
   return std::ranges::any_of(host_state.processes(), [&](const TrackedProcess& tracked) {
-    const Bytes known = host_state.handlers.at(tracked.handler).known_peak();
+    const Bytes known =
+        tracked.size ? tracked.base + tracked.size->bytes : host_state.handlers.at(tracked.handler).known_peak();
     return tracked.busy() && tracked.used > known + known / 20;
   });
 }
@@ -126,19 +153,26 @@ bool PressureWatch::is_high(std::optional<Duration> stalled, Instant now) {
   return high && high_readings_ % readings_in_a_row == 0;
 }
 
+Bytes shed_margin(Bytes headroom, int busy) {
+  const Bytes margin = std::max(headroom / 2, least_margin);
+  return busy > 1 ? margin : std::min(margin, last_margin);
+}
+
 std::vector<Kill> decide_kills(const HostState& host_state, const Strain& strain, Instant now) {
-  Shedding shedding(host_state);
+  Shedding shedding(host_state, now);
   if (host_state.worker_memory) shedding.fit_workers_in(*host_state.worker_memory);
   if (host_state.reservation && host_state.capacity)
-    shedding.make_room(*host_state.reservation, Admitter(host_state, now), now);
+    shedding.make_room(*host_state.reservation, Admitter(host_state, now));
   if (strain.available) {
     // A kill takes until the next reading to show, so growth that is not accounted for is carried forward.
-    const Bytes coming = has_job_past_known_peak(host_state) ? strain.fall : strain.fall_outside;
-    const Bytes margin = std::max(strain.headroom / 2, least_margin);
+    const bool is_accounted_for = strain.fall == strain.fall_outside ||
+                                  (!has_job_past_known_peak(host_state) && Admitter(host_state, now).is_sure_to_fit());
+    const Bytes coming = is_accounted_for ? strain.fall_outside : strain.fall;
+    const Bytes margin = shed_margin(strain.headroom, 2);
     const Bytes lacking = margin + coming * 2 - *strain.available;
     shedding.evict_until(lacking);
     shedding.shed_until(lacking);
-    shedding.end_sole_job(std::min(margin, last_margin) + coming - *strain.available, strain);
+    shedding.end_sole_job(shed_margin(strain.headroom, 1) + coming - *strain.available, strain);
   }
   if (strain.under_pressure) shedding.shed_one();
   return shedding.kills();

@@ -38,6 +38,9 @@ struct Kill {
   bool operator==(const Kill&) const = default;
 };
 
+/// With less than this free, one of `busy` processes is killed.
+[[nodiscard]] Bytes shed_margin(Bytes headroom, int busy);
+
 [[nodiscard]] std::vector<Kill> decide_kills(const HostState& host_state, const Strain& strain, Instant now);
 
 }  // namespace queue

@@ -63,7 +63,10 @@ void size_by_ram(const SizingInput& input, PoolSize& size) {
   }
   size.memory_share = share_of_memory(input.memory, input.memory_config);
   if (!size.memory_share) return;
-  const Bytes for_workers = (*size.memory_share - supervisor_memory) * 3 / 4;
+  // A size that was measured needs no margin here, since admission keeps one.
+  const Bytes for_workers = size.worker_memory_basis == SizingBasis::measured
+                                ? *size.memory_share
+                                : (*size.memory_share - supervisor_memory) * 3 / 4;
   size.by_ram =
       static_cast<int>(std::clamp<std::int64_t>(for_workers.count / size.worker_memory.count, 0, max_candidate));
 }

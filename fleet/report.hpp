@@ -62,7 +62,10 @@ struct SupervisorReport {
   std::optional<double> cpu_load;  ///< the cores that running jobs want, if the pool admits jobs by CPU
   std::optional<Bytes> memory_limit;
   std::optional<Bytes> memory_available;
-  Bytes memory_reserved;  ///< what running jobs are still expected to grow by
+  Bytes memory_reserved;          ///< what running jobs are still expected to grow by
+  bool memory_throttles = false;  ///< the kernel slows jobs that are about to exhaust it, in a delegated cgroup
+  /// How often the pool's jobs were `stopped`, and its processes killed for each KillReason, since it started.
+  ByName<std::int64_t> memory_events;
   std::vector<WorkerReport> workers;
   ByName<BlockedHandler> blocked;
   ByName<HandlerStats> stats;
@@ -80,8 +83,8 @@ struct SupervisorReport {
 };
 BOOST_DESCRIBE_STRUCT(SupervisorReport, (),
                       (host, pid, min_workers, max_workers, sizing, constraint, draining, queues, cpus, cpu_load,
-                       memory_limit, memory_available, memory_reserved, workers, blocked, stats, shared_slot_free,
-                       own_slot_free))
+                       memory_limit, memory_available, memory_reserved, memory_throttles, memory_events, workers,
+                       blocked, stats, shared_slot_free, own_slot_free))
 
 [[nodiscard]] std::int64_t busy_workers(const SupervisorReport& report);
 

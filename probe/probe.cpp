@@ -43,7 +43,7 @@ Figure binding_limit(Figure limit, Figure host_total) {
 
 /// Files in either list can be reclaimed, and so can the kernel's cache of their names, which a walk over many files
 /// grows until the cgroup is full. tmpfs is in neither list, so it counts as used.
-Figure room_under(std::int64_t limit, Figure usage, Figure names, const std::string& stat, const std::string& prefix) {
+Figure held_of(Figure usage, Figure names, const std::string& stat, const std::string& prefix) {
   if (!usage) return std::nullopt;
   std::int64_t held = *usage - std::min(*usage, names.value_or(0));
   for (const char* list : {"active_file", "inactive_file"}) {
@@ -51,16 +51,23 @@ Figure room_under(std::int64_t limit, Figure usage, Figure names, const std::str
     if (!cached) cached = kernel_bytes(stat, list);
     held -= std::min(held, cached.value_or(0));
   }
-  return std::max<std::int64_t>(0, limit - held);
+  return held;
+}
+
+Figure room_under(std::int64_t limit, Figure held) {
+  return held ? Figure{std::max<std::int64_t>(0, limit - *held)} : std::nullopt;
+}
+
+Figure v2_held(const std::string& folder) {
+  const std::string stat = read_kernel_file(folder + "/memory.stat");
+  return held_of(number_in(folder, "memory.current"), kernel_bytes(stat, "slab_reclaimable"), stat, "");
 }
 
 MemoryFigures v2_memory(const std::string& folder, Figure host_total) {
   Figure limit = binding_limit(number_in(folder, "memory.max"), host_total);
   lower_to(limit, binding_limit(number_in(folder, "memory.high"), host_total));
   if (!limit) return {};
-  const std::string stat = read_kernel_file(folder + "/memory.stat");
-  const Figure names = kernel_bytes(stat, "slab_reclaimable");
-  return {limit, room_under(*limit, number_in(folder, "memory.current"), names, stat, "")};
+  return {limit, room_under(*limit, v2_held(folder))};
 }
 
 /// v1 has one figure for all kernel memory. Page tables, stacks and pipes are taken to fit in a generous allowance.
@@ -77,7 +84,7 @@ MemoryFigures v1_memory(const std::string& folder, Figure host_total, bool is_to
   lower_to(limit, binding_limit(kernel_bytes(stat, "hierarchical_memory_limit"), host_total));
   if (!limit) return {};
   const Figure usage = number_in(folder, "memory.usage_in_bytes");
-  return {limit, room_under(*limit, usage, v1_reclaimable_slab(folder, *limit), stat, "total_")};
+  return {limit, room_under(*limit, held_of(usage, v1_reclaimable_slab(folder, *limit), stat, "total_"))};
 }
 
 std::optional<double> quota_of(const std::string& folder, CgroupVersion version) {
@@ -182,6 +189,30 @@ std::optional<Duration> Probe::memory_stall() const {
   if (!paths_->pressure_folder) return std::nullopt;
   const Figure stall = full_stall_us(read_kernel_file(*paths_->pressure_folder + "/memory.pressure"));
   return stall ? std::optional(Duration{*stall}) : std::nullopt;
+}
+
+std::optional<std::string> Probe::own_v2_cgroup() const {
+  const CgroupChain& chain = paths_->memory;
+  return chain.version == CgroupVersion::v2 ? std::optional(chain.folders.front()) : std::nullopt;
+}
+
+std::string Probe::oom_counter() const {
+  const CgroupChain& chain = paths_->memory;
+  if (chain.version == CgroupVersion::v1) return chain.folders.front() + "/memory.oom_control";
+  // A cgroup without the memory controller is counted in the nearest ancestor that has it.
+  for (const std::string& folder : chain.folders) {
+    if (std::string file = folder + "/memory.events"; oom_kills_in(file)) return file;
+  }
+  return "";
+}
+
+std::optional<std::int64_t> oom_kills_in(const std::string& counter) {
+  return kernel_number(kernel_line(read_kernel_file(counter), "oom_kill").value_or(""));
+}
+
+std::optional<Bytes> held_in_v2_cgroup(const std::string& folder) {
+  const Figure held = v2_held(folder);
+  return held ? std::optional(Bytes{*held}) : std::nullopt;
 }
 
 double Probe::cpus() const {

@@ -38,9 +38,20 @@ class Probe {
   /// The least of the quotas and the affinity; may be a fraction.
   [[nodiscard]] double cpus() const;
 
+  /// The folder of this process's memory cgroup, if that is of v2.
+  [[nodiscard]] std::optional<std::string> own_v2_cgroup() const;
+  /// The file in which that cgroup, of either version, counts the kernel's kills; see `oom_kills_in`.
+  [[nodiscard]] std::string oom_counter() const;
+
  private:
   struct Paths;
   std::unique_ptr<Paths> paths_;
 };
+
+/// How many processes the kernel's OOM killer has ended, from the file that `Probe::oom_counter` names.
+[[nodiscard]] std::optional<std::int64_t> oom_kills_in(const std::string& counter);
+
+/// What a cgroup v2 holds that the kernel cannot reclaim.
+[[nodiscard]] std::optional<Bytes> held_in_v2_cgroup(const std::string& folder);
 
 }  // namespace queue

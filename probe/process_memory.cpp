@@ -1,12 +1,14 @@
 #include "probe/process_memory.hpp"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
 
 #include <fmt/core.h>
 
+#include "core/text.hpp"
 #include "probe/kernel_text.hpp"
 
 namespace queue {
@@ -30,10 +32,12 @@ std::optional<ProcessStatus> process_status(const std::string& folder) {
   if (!held) return std::nullopt;
   const Bytes mapped{kernel_bytes(status, "RssFile:").value_or(0)};
   const std::string_view state = kernel_line(status, "State:").value_or("");
-  return ProcessStatus{{Bytes{*held}, mapped, state.starts_with('R') || state.starts_with('D')},
-                       kernel_bytes(status, "VmSize:"),
-                       kernel_bytes(status, "PPid:"),
-                       state.starts_with('D')};
+  return ProcessStatus{
+      {Bytes{*held}, mapped, state.starts_with('R') || state.starts_with('D') || state.starts_with('T'),
+       Bytes{anonymous.value_or(*held)}},
+      kernel_bytes(status, "VmSize:"),
+      kernel_bytes(status, "PPid:"),
+      state.starts_with('D')};
 }
 
 /// Between vfork and exec a child shows its parent's very pages, in its proportional size too. The thread that called
@@ -68,6 +72,7 @@ std::optional<ProcessMemory> memory_of(const std::vector<int>& pids, const std::
     const bool is_borrowing = parent != seen.end() && borrows_pages(*status, parent->second);
     seen[pid] = *status;
     total.stirring = total.stirring || status->memory.stirring;
+    total.anonymous += status->memory.anonymous;
     if (is_borrowing) continue;
     total.held += status->memory.held;
     total.mapped = std::max(total.mapped, status->memory.mapped);
@@ -79,6 +84,17 @@ std::optional<ProcessMemory> memory_of(const std::vector<int>& pids, const std::
   if (large.size() < 2) return total;
   for (const auto& [pid, held] : large) total.held += proportional_size(folder_of(pid)) - held;
   return total;
+}
+
+Bytes anonymous_memory_of(const std::vector<int>& pids) {
+  std::int64_t pages = 0;
+  for (const int pid : pids) {
+    const std::string statm = read_kernel_file(fmt::format("/proc/{}/statm", pid));
+    // The size, the resident pages, and those of them that belong to files or shared memory.
+    if (const auto fields = split(statm, ' '); fields.size() > 2)
+      pages += kernel_number(fields[1]).value_or(0) - kernel_number(fields[2]).value_or(0);
+  }
+  return Bytes{::sysconf(_SC_PAGESIZE)} * pages;
 }
 
 Bytes own_peak_resident() {

@@ -56,8 +56,16 @@ bool Host::boots_call_for_a_claim(const HostState& host_state) {
   return std::exchange(unused_boots_, host_state.unused_boots) != host_state.unused_boots || is_recount_due;
 }
 
+bool Host::reserved_job_has_come_to_fit(const HostState& host_state, const Admitter& admitter) {
+  const auto& reserved = host_state.reservation;
+  if (!reserved) return false;
+  const bool fits = admitter.admit({.handler = reserved->handler, .size = reserved->size}) == Admission::fits;
+  const auto before = std::exchange(announced_, fits ? std::optional(reserved->since) : std::nullopt);
+  return fits && before != announced_;
+}
+
 Host::Look Host::look(const std::map<int, int>& workers, bool is_working) {
-  const Duration next_in = monitor_.look(*config_, workers).next_in;
+  reading_ = brake_.look(config_, workers, is_working);
   const auto host_state = shared_memory_.lock();
   const Admitter admitter(*host_state, Clock::now());
   const auto before = std::exchange(refused_, {});
@@ -71,18 +79,16 @@ Host::Look Host::look(const std::map<int, int>& workers, bool is_working) {
     const Admission admission = admitter.admit({.handler = index});
     const auto known = before.find(name);
     const Admission was = known != before.end() ? known->second : Admission::fits;
-    const bool reserved_job_fits =
-        admission == Admission::fits && host_state->reservation && host_state->reservation->handler == index &&
-        std::exchange(announced_, host_state->reservation->since) != host_state->reservation->since;
     if (admission != Admission::fits) refused_[name] = admission;
     look.admits_more = look.admits_more || (is_in_reach(admission) && !is_in_reach(was)) ||
-                       (admission == Admission::fits && was != admission) || reserved_job_fits;
+                       (admission == Admission::fits && was != admission);
     if (admission == was || is_in_reach(admission) || admission == Admission::no_cpu) continue;
     const BlockedHandler blocked = describe_refusal(index, admission, *host_state, admitter);
     log::write(admission == Admission::too_long ? log::Level::info : log::Level::warn,
                "a handler's jobs cannot start here",
                {{"handler", name}, {"reason", name_of(blocked.reason)}, {"detail", blocked.message}});
   }
+  look.admits_more = reserved_job_has_come_to_fit(*host_state, admitter) || look.admits_more;
   look.holds_changed = look.holds_changed || refused_ != before;
   if (decide_growth(snapshot_of(unmet_, static_cast<int>(workers.size()), *host_state, admitter), {0, INT_MAX}).add >
       0) {
@@ -92,7 +98,7 @@ Host::Look Host::look(const std::map<int, int>& workers, bool is_working) {
   look.is_close =
       is_working || admitter.busy() > 0 || admitter.has_boots() || host_state->reservation || !unmet_.empty();
   if (look.is_close) {
-    look.next_in = next_in;
+    look.next_in = reading_.next_in;
   } else if (host_state->stop_at || !failing_.entries().empty() ||
              std::ranges::any_of(refused_, [](const auto& each) { return !never_fits(each.second); })) {
     look.next_in = 250ms;
@@ -124,7 +130,7 @@ BlockedHandler Host::describe_refusal(std::size_t index, Admission admission, co
       if (handler_state.declared == Bytes{}) {
         return {WaitReason::memory,
                 fmt::format("other programs and files leave only {} of memory, less than memory.headroom",
-                            size(monitor_.last().available))};
+                            size(reading_.available))};
       }
       return {WaitReason::memory,
               fmt::format("{}, but other programs leave only {}", declared, size(host_state.capacity))};
@@ -133,9 +139,17 @@ BlockedHandler Host::describe_refusal(std::size_t index, Admission admission, co
                                               names_.at(host_state.reservation.value_or(MemoryReservation{}).handler))};
     default: break;
   }
-  if (!admitter.room() || admitter.expected(index) <= *admitter.room()) {
+  if (!admitter.room() || admitter.takes({.handler = index}) <= *admitter.room()) {
     return {WaitReason::memory,
             host_state.max_busy ? "the host has been stalling on memory" : "a job must run alone here"};
+  }
+  const Profile& profile = handler_state.profile;
+  if (const auto usual = profile.usual();
+      usual && handler_state.declared == Bytes{} && admitter.expected(index) > *usual * 5 / 4) {
+    return {WaitReason::memory,
+            fmt::format("its jobs usually need {} of memory and some far more, so one takes {}, and {} is left beside "
+                        "the running jobs",
+                        size(usual), size(admitter.takes({.handler = index})), size(admitter.room()))};
   }
   return {WaitReason::memory, fmt::format("it is {} to need {} of memory, and {} is left beside the running jobs",
                                           handler_state.is_unknown() ? "not measured yet, so taken" : "expected",
@@ -175,18 +189,25 @@ GrowthSnapshot Host::snapshot_of(const ByName<std::int64_t>& claimable, int work
     const auto handler = config_->handlers.find(name);
     if (handler == config_->handlers.end()) continue;
     const std::size_t index = places_.at(name);
-    const Admission admission = admitter.admit({.handler = index, .freed = admitter.at_rest()});
+    const Candidate candidate{
+        .handler = index, .freed = admitter.at_rest(), .size = host_state.handlers.at(index).last_declared};
+    const Admission admission = admitter.admit(candidate);
     if (never_fits(admission) || !host_state.may_launch(index, Clock::now())) continue;
     // A failing handler is worth one worker, for its trial.
     const std::int64_t jobs =
         host_state.handlers.at(index).health.is_failing() ? 1 : count - admitter.boot_slots(index);
     if (jobs <= 0) continue;
-    snapshot.demands.push_back({jobs, handler->second.concurrency,
-                                admitter.expected(index) + monitor_.last().worker_size, admission == Admission::fits,
+    const int concurrency = handler->second.concurrency;
+    const int each = admitter.jobs_that_fit(candidate, static_cast<int>(std::min<std::int64_t>(jobs, concurrency)));
+    // A process that has room for only some of its jobs is still worth a worker.
+    const Bytes needs =
+        std::min(admitter.takes(candidate, each),
+                 std::max(admitter.takes(candidate), snapshot.room.value_or(Bytes{}) - reading_.worker_size));
+    snapshot.demands.push_back({jobs, concurrency, needs + reading_.worker_size, admission == Admission::fits,
                                 admission == Admission::no_cpu});
   }
   if (const auto& whole = host_state.worker_memory; whole && host_state.capacity) {
-    const Bytes spare = *host_state.capacity + monitor_.last().worker_size * workers - *whole * workers;
+    const Bytes spare = *host_state.capacity + reading_.worker_size * workers - *whole * workers;
     snapshot.whole_workers = std::min(spare, snapshot.room.value_or(spare)).count / whole->count;
   }
   return snapshot;
@@ -205,9 +226,14 @@ void Host::fill_in(SupervisorReport& report) const {
   const Admitter admitter(*host_state, Clock::now());
   report.cpus = probe_.cpus();
   if (host_state->cpu_bounds) report.cpu_load = admitter.cpu().total();
-  report.memory_limit = monitor_.last().limit;
-  report.memory_available = monitor_.last().available;
+  report.memory_limit = reading_.limit;
+  report.memory_available = reading_.available;
   report.memory_reserved = admitter.growth_to_come();
+  report.memory_throttles = monitor_.can_throttle();
+  report.memory_events["stopped"] = host_state->brakings;
+  for (std::size_t reason = 1; reason < host_state->kills.size(); ++reason)
+    report.memory_events[boost::describe::enum_to_string(static_cast<KillReason>(reason), "")] =
+        host_state->kills.at(reason);
   for (const auto& [name, entry] : failing_.entries()) {
     if (report.blocked.size() == max_blocked_reported) break;
     report.blocked[name] = entry.blocked;
@@ -233,7 +259,7 @@ std::vector<std::string> Host::changed_profiles() const {
     HandlerState& handler_state = host_state->handlers.at(index);
     if (fields.size() == 2 * max_per_heartbeat || !std::exchange(handler_state.profile_changed, false)) continue;
     fields.push_back(name);
-    fields.push_back(profile_json(handler_state.profile));
+    fields.push_back(stored_profile_json(handler_state.profile));
   }
   return fields;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "admission/admitter.hpp"
-#include "admission/monitor.hpp"
+#include "admission/brake.hpp"
 #include "admission/sizing.hpp"
 #include "core/json_reader.hpp"
 #include "fleet/report.hpp"
@@ -49,6 +49,7 @@ class Host {
   [[nodiscard]] std::vector<std::string> changed_profiles() const;
 
  private:
+  [[nodiscard]] bool reserved_job_has_come_to_fit(const HostState& host_state, const Admitter& admitter);
   [[nodiscard]] bool boots_call_for_a_claim(const HostState& host_state);
   [[nodiscard]] std::vector<std::string> handlers_left_out(bool even_for_a_trial) const;
   [[nodiscard]] BlockedHandler describe_refusal(std::size_t index, Admission admission, const HostState& host_state,
@@ -60,6 +61,8 @@ class Host {
   const SharedMemory& shared_memory_;
   Probe probe_;
   Monitor monitor_;
+  Brake brake_{shared_memory_, probe_, monitor_};
+  Monitor::Reading reading_;
   std::shared_ptr<const Config> config_;
   ByName<std::size_t> places_;
   std::vector<std::string> names_;

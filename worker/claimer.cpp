@@ -129,15 +129,17 @@ Offer Claimer::offer(const Handler& handler, const HostState& host_state, const 
   const bool is_cramped = !fits_in_worker(host_state, executor_.worker(), handler.index);
   const bool has_place = !is_cramped && has_slot_for(handler);
   const bool fits = has_place && !asked_.makes_room && admitter.admit(candidate) == Admission::fits;
+  // A process that runs several jobs at once may lack the memory for all its free slots.
+  const int fitting = fits ? admitter.jobs_that_fit(candidate, slots) : 0;
   candidate.urgent = true;
   const bool fits_if_urgent =
       fits || (has_place && host_state.reservation && admitter.admit(candidate) == Admission::fits);
   asked_.is_cramped = asked_.is_cramped || is_cramped;
   asked_.could_start_any = asked_.could_start_any || fits;
 
-  return {.slots = fits ? slots : 0,
-          .take = fits ? take : 0,
-          .urgent = fits_if_urgent ? std::max(slots, 1) : 0,
+  return {.slots = std::min(fitting, slots),
+          .take = fits && fitting >= slots ? take : fitting,
+          .urgent = fits_if_urgent ? admitter.jobs_that_fit(candidate, slots) : 0,
           .booting = process == nullptr ? std::optional(admitter.boot_slots(handler.index)) : std::nullopt};
 }
 

@@ -2,10 +2,15 @@
 
 #include <algorithm>
 
+#include "admission/delegated_cgroup.hpp"
+#include "admission/learning.hpp"
+#include "core/log.hpp"
 #include "core/random.hpp"
+#include "probe/process_memory.hpp"
 #include "process/tree.hpp"
 #include "worker/handler_launch.hpp"
 #include "worker/job_log.hpp"
+#include "worker/runners/own_sizes.hpp"
 #include "worker/runners/start_failures.hpp"
 #include "workflow/shared_states.hpp"
 
@@ -21,7 +26,10 @@ Executor::Executor(EventLoop& loop, const SharedMemory& shared_memory, int worke
                .lineage = own_environment()[std::string(lineage_variable)],
                .on_outcome = std::bind_front(&Executor::conclude, this),
                .on_change = std::move(on_change)},
-      on_outcome_(std::move(on_outcome)) {}
+      on_outcome_(std::move(on_outcome)) {
+  const std::string cgroup = shared_memory.lock()->workers_cgroup.data();
+  if (!cgroup.empty() && !join_cgroup(cgroup)) log::warn("cannot join the workers' cgroup", {{"folder", cgroup}});
+}
 
 void Executor::configure(const Setup& setup) {
   context_.pool = setup.config->pool;
@@ -111,27 +119,40 @@ void Executor::note_launch_error(const Handler& handler, TrackedProcess& tracked
   context_.shared_memory.lock()->untrack(tracked);
 }
 
-/// Another worker may have taken the room since the claim was sent, so the room is taken here, under the lock.
+/// Another worker may have taken the room since the claim was sent, so the room is taken here, under the lock. A warm
+/// process takes it for all its free slots that fit, to spare the next jobs the lock, and its `flush` returns the rest.
 TrackedProcess* Executor::admit(const Job& job, const Handler& handler, WarmRunner* process, Instant now) {
   const auto host_state = context_.shared_memory.lock();
   TrackedProcess* tracked = process != nullptr ? &process->tracked() : nullptr;
-  const bool alone = job.solo == Solo::host;
   if (tracked != nullptr ? tracked->kill_reason != KillReason::none : !host_state->may_launch(handler.index, now))
     return nullptr;
-  const Candidate candidate{
-      .handler = handler.index,
-      .process = tracked,
-      .alone = alone,
-      .urgent = true,
-      .size = job.memory ? std::optional(OwnSize{*job.memory, job.memory_is_seen}) : std::nullopt};
-  if (Admitter(*host_state, now).admit(candidate) != Admission::fits) return nullptr;
+  if (tracked != nullptr) {
+    tracked->jobs = process->job_count();
+    if (tracked->size) recount_sizes(*tracked, process->jobs());
+  }
+  const Candidate candidate{.handler = handler.index,
+                            .process = tracked,
+                            .alone = job.solo == Solo::host,
+                            .urgent = true,
+                            .size = own_size_of(job)};
+  const Admitter admitter(*host_state, now);
+  if (admitter.admit(candidate) != Admission::fits) return nullptr;
+  const int granted =
+      candidate.size || job.solo != Solo::no ? 1 : admitter.jobs_that_fit(candidate, free_slots(handler));
   if (tracked == nullptr) tracked = host_state->track(context_.worker, handler.index, now);
   if (tracked == nullptr) return nullptr;
-  tracked->jobs = 1;
-  tracked->alone = alone;
-  tracked->size = candidate.size;
+  tracked->jobs += granted;
+  tracked->alone = candidate.alone;
   tracked->buffers = candidate.buffers;
+  if (candidate.size) tracked->add_size(*candidate.size);
+  learn_from_start(host_state->handlers.at(handler.index), candidate.size);
   return tracked;
+}
+
+void Executor::measure_boot(const Handler& handler, TrackedProcess& tracked) const {
+  const auto memory = memory_of(with_descendants({tracked.pid}));
+  const auto host_state = context_.shared_memory.lock();
+  learn_from_boot(host_state->handlers.at(handler.index), tracked, memory ? memory->held : tracked.used);
 }
 
 void Executor::note_start(const Job& job, const Handler& handler, Instant now) {
@@ -166,7 +187,10 @@ bool Executor::start(Job& job, const std::shared_ptr<const Handler>& handler, In
     process->make_way();
     return false;
   }
-  const bool is_admitted = process->tracked().busy() && job.solo == Solo::no;
+  TrackedProcess& tracked = process->tracked();
+  if (tracked.booted == Bytes{}) measure_boot(*handler, tracked);
+  const bool is_admitted =
+      running_in(slot_kind(*handler)) < tracked.jobs && job.solo == Solo::no && !job.memory && !tracked.size;
   if (!is_admitted && admit(job, *handler, process, now) == nullptr) return false;
   complete_payload(job);
   note_start(job, *handler, now);

@@ -66,6 +66,7 @@ class Executor {
 
  private:
   [[nodiscard]] TrackedProcess* admit(const Job& job, const Handler& handler, WarmRunner* process, Instant now);
+  void measure_boot(const Handler& handler, TrackedProcess& tracked) const;
   [[nodiscard]] bool start_exec(Job& job, const std::shared_ptr<const Handler>& handler, Instant now);
   void note_start(const Job& job, const Handler& handler, Instant now);
   void note_launch_error(const Handler& handler, TrackedProcess& tracked, const LaunchError& error) const;

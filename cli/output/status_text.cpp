@@ -54,14 +54,16 @@ std::string groups_text(const std::vector<AccountStatus>& groups) {
 }
 
 std::string handlers_text(const std::vector<HandlerStatus>& handlers) {
-  Table table{"HANDLER", "WAITING", "RUNNING", "PEAK MEMORY", "DURATION", "CPU TIME", "CORES", "PAUSED"};
+  Table table{"HANDLER",  "WAITING",  "RUNNING", "USUAL MEMORY", "PEAK MEMORY",
+              "DURATION", "CPU TIME", "CORES",   "PAUSED"};
   for (const auto& handler : handlers) {
     const auto& profile = handler.profile;
     const auto timed = [&](double seconds) {
       return profile.jobs > 0 ? format_duration(std::chrono::round<Duration>(seconds * 1s)) : "";
     };
     table.add({handler.name, handler.waiting, bar(handler.running, handler.concurrency_limit),
-               profile.peak() ? format_size(*profile.peak()) : "", timed(profile.duration_s), timed(profile.cpu_s),
+               profile.usual() ? format_size(*profile.usual()) : "", profile.peak() ? format_size(*profile.peak()) : "",
+               timed(profile.duration_s), timed(profile.cpu_s),
                profile.jobs > 0 ? fmt::format("{:.2f}", profile.cpu_share) : "", pause_cell(handler)});
   }
   return table.text();
@@ -106,6 +108,12 @@ std::string warnings_text(const FleetStatus& status) {
   if (status.supervisors_disagree)
     warn("The supervisors' configs disagree; a job starts only if all of them admit it.");
   for (const auto& supervisor : status.supervisors) {
+    std::int64_t oom_kills = 0;
+    for (const auto& [reason, count] : supervisor.memory_events)
+      oom_kills += reason.starts_with("oom_killed") ? count : 0;
+    if (oom_kills > 0)
+      warn(fmt::format("The kernel's OOM killer has ended {} of the processes of {}.", oom_kills,
+                       supervisor_name(supervisor)));
     for (const auto& [handler, blocked] : supervisor.blocked) {
       // A pool whose CPUs are in use holds back every handler that computes, which matters only if it has jobs.
       const auto account = std::ranges::find(status.handlers, handler, &HandlerStatus::name);

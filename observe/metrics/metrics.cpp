@@ -100,6 +100,10 @@ void expose_pool(Exposition& out, const SupervisorReport& report, const Config& 
     out.gauge("cpu_load_cores", "The cores that this pool's running jobs want.").add(*report.cpu_load);
   out.gauge("memory_reserved_bytes", "What running jobs are still expected to grow by.")
       .add(report.memory_reserved.count);
+  auto& events = out.counter("memory_events_total", "Jobs stopped and processes killed for memory, by reason.");
+  for (const auto& [reason, count] : report.memory_events) events.add(count, {{"reason", reason}});
+  out.gauge("memory_throttles", "1 if the kernel slows jobs that are about to exhaust the pool's memory.")
+      .add(report.memory_throttles);
   if (!report.memory_limit || !report.memory_available) return;
   out.gauge("memory_limit_bytes", "The tightest limit on this pool's memory.").add(report.memory_limit->count);
   out.gauge("memory_available_bytes", "What is free under the limit on this pool's memory.")

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "admission/learning.hpp"
 #include "core/input_limits.hpp"
-#include "probe/process_memory.hpp"
 #include "worker/protocol.hpp"
-#include "worker/runners/learning.hpp"
 
 namespace queue {
 namespace {
@@ -79,15 +78,16 @@ void ExecRunner::ended(const ProcessEnd& end) {
   if (end.by_shutdown) stopped_ = Stop::shutdown;
   const Duration took = elapsed(started_, Clock::now());
   // A kill for memory can come too late for a job that has just finished, and then harms nothing.
-  const auto kill = end.exit.signal != 0 || end.output_outlived_it ? outcome_of_kill(end) : std::nullopt;
-  const Bytes inherited = own_peak_resident();
+  const auto kill = !end.exit.succeeded() || end.output_outlived_it ? outcome_of_kill(end) : std::nullopt;
   {
     const auto host_state = context_.shared_memory.lock();
     HandlerState& handler_state = host_state->handlers.at(handler_->index);
     if (kill || (stopped_ && stopped_ != Stop::timeout)) {
       learn_from_cut_short(handler_state, end.tracked);
     } else {
-      learn_from_exec(handler_state, end, took, inherited);
+      learn_from_exec(handler_state, end.tracked, end.kernels_peak);
+      handler_state.profile.add_times(1, in_seconds(took), in_seconds(end.exit.cpu));
+      handler_state.profile_changed = true;
     }
   }
   context_.on_outcome(job_, *handler_, outcome_of(end, kill), took);

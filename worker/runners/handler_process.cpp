@@ -7,7 +7,10 @@
 
 #include <fmt/core.h>
 
+#include "admission/oom_kills.hpp"
 #include "core/log.hpp"
+#include "probe/probe.hpp"
+#include "probe/process_memory.hpp"
 #include "process/signal.hpp"
 #include "process/tree.hpp"
 
@@ -147,12 +150,32 @@ void HandlerProcess::await_family() {
                  .stderr_tail = stderr_->tail(),
                  .output_outlived_it = output_outlived_it_};
   end.by_shutdown = context_.shutting_down && !kill_at_ && is_by_term(end.exit);
-  {
-    const auto host_state = context_.shared_memory.lock();
-    end.tracked = tracked_;
-    host_state->untrack(tracked_);
-  }
+  untrack(end);
   listener_.on_end(end);
+}
+
+void HandlerProcess::untrack(ProcessEnd& end) {
+  // The kernel counts the worker's own peak as the start of its child's.
+  const bool is_own_peak = end.exit.peak_resident > own_peak_resident();
+  std::optional<std::int64_t> oom_kills;
+  if (!end.exit.succeeded() && !kill_at_) {
+    const std::string counter = context_.shared_memory.lock()->oom_counter.data();
+    oom_kills = oom_kills_in(counter);
+  }
+  const Instant now = Clock::now();
+  const auto host_state = context_.shared_memory.lock();
+  if (is_own_peak) end.kernels_peak = end.exit.peak_resident - tracked_.mapped;
+  if (oom_kills > host_state->oom_kills_explained && tracked_.kill_reason == KillReason::none) {
+    const Death death{end.exit.signal == SIGKILL || end.exit.status == 128 + SIGKILL, oom_kills.value_or(0)};
+    tracked_.peak = std::max(tracked_.peak, end.kernels_peak);
+    if (const KillReason cause = decide_cause_of_death(*host_state, tracked_, death, now); cause != KillReason::none) {
+      host_state->note_kill(tracked_, cause);
+      ++host_state->oom_kills_explained;
+    }
+  }
+  if (tracked_.busy()) host_state->last_job_end = now;
+  end.tracked = tracked_;
+  host_state->untrack(tracked_);
 }
 
 }  // namespace queue

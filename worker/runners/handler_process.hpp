@@ -46,6 +46,8 @@ class HandlerProcess {
   void exited(const Exit& exit);
   void await_output();
   void await_family();
+  /// Completes `end` with the last figures of the process, and with whether the kernel killed it.
+  void untrack(ProcessEnd& end);
 
   RunnerContext& context_;
   const Handler& handler_;

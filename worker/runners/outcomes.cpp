@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "admission/learning.hpp"
 #include "core/input_limits.hpp"
 #include "core/text.hpp"
 
@@ -54,15 +55,22 @@ Outcome outcome_of_exit(const Exit& exit) {
 std::optional<Outcome> outcome_of_kill(const ProcessEnd& end) {
   const std::string used = format_size(end.tracked.peak);
   const std::string bound = format_size(end.tracked.bound);
+  const auto ending = [&](OutcomeKind kind, std::string text) {
+    return Outcome{.kind = kind, .text = std::move(text), .reached = size_for_next_start(end.tracked)};
+  };
   switch (end.tracked.kill_reason) {
     case KillReason::none: return std::nullopt;
-    case KillReason::shed:
     case KillReason::evicted: return Outcome{OutcomeKind::interrupted, fmt::format("shed for memory, at {}", used)};
+    case KillReason::shed: return ending(OutcomeKind::interrupted, fmt::format("shed for memory, at {}", used));
     case KillReason::over_limit:
-      return Outcome{OutcomeKind::failed, fmt::format("used {} of memory, past its memory_limit of {}", used, bound)};
+      return ending(OutcomeKind::failed, fmt::format("used {} of memory, past its memory_limit of {}", used, bound));
     case KillReason::exhausted:
-      return Outcome{OutcomeKind::failed,
-                     fmt::format("used {} of memory and was about to exhaust the {} that there is", used, bound)};
+      return ending(OutcomeKind::failed,
+                    fmt::format("used {} of memory and was about to exhaust the {} that there is", used, bound));
+    case KillReason::oom_killed:
+    case KillReason::oom_killed_alone:
+      return ending(end.tracked.kill_reason == KillReason::oom_killed ? OutcomeKind::interrupted : OutcomeKind::failed,
+                    fmt::format("ran out of memory at {}, and the kernel's OOM killer ended it", used));
   }
   return std::nullopt;
 }
@@ -86,6 +94,11 @@ Outcome outcome_of_oversized_result() {
 }
 
 Outcome with_retry_policy(Outcome outcome, const Job& job, const HandlerConfig& handler, double chance) {
+  if (outcome.reached) {
+    // The size rises each time, so at worst the job comes to run alone, where it is not shed.
+    const Bytes size = std::max(*outcome.reached, job.memory.value_or(Bytes{}) * 5 / 4);
+    outcome.reached = outcome.kind == OutcomeKind::failed ? std::min(size, handler.memory_limit.value_or(size)) : size;
+  }
   if (outcome.kind == OutcomeKind::later && job.put_offs > 0 && job.put_off_for >= handler.max_put_off) {
     outcome.kind = OutcomeKind::failed;
     outcome.text = fmt::format("{} (put off for longer than its max_put_off of {}, so this used an attempt)",

@@ -13,6 +13,7 @@ struct ProcessEnd {
   Exit exit;
   Instant exited_at;
   TrackedProcess tracked;  ///< the last figures of the process
+  Bytes kernels_peak;      ///< the most that one process of the tree held; zero if the kernel cannot tell
   std::string stdout_tail;
   std::string stderr_tail;
   bool output_outlived_it = false;  ///< at the exit, another process could still write to its stdout or stderr
@@ -26,14 +27,14 @@ struct ProcessEnd {
 [[nodiscard]] Outcome with_output(Outcome outcome, std::string_view stderr_tail, std::string_view stdout_tail);
 
 [[nodiscard]] Outcome outcome_of_exit(const Exit& exit);
-/// Nothing unless the supervisor killed the process for its memory.
+/// Nothing unless the process was killed for its memory.
 [[nodiscard]] std::optional<Outcome> outcome_of_kill(const ProcessEnd& end);
 [[nodiscard]] Outcome outcome_of_stop(Stop why, const HandlerConfig& handler);
 /// Another attempt would do the same paid work for the same result, so the job is dead.
 [[nodiscard]] Outcome outcome_of_oversized_result();
 
-/// Counts a put-off or a failure against what the job has left, and gives it its delay. `chance`, from 0 to 1, is the
-/// jitter of the default backoff.
+/// Counts a put-off or a failure against what the job has left, and gives it its delay and its next size. `chance`,
+/// from 0 to 1, is the jitter of the default backoff.
 [[nodiscard]] Outcome with_retry_policy(Outcome outcome, const Job& job, const HandlerConfig& handler, double chance);
 
 }  // namespace queue

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "admission/idle_processes.hpp"
+#include "admission/learning.hpp"
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
@@ -14,7 +15,7 @@
 #include "probe/process_memory.hpp"
 #include "process/tree.hpp"
 #include "worker/protocol.hpp"
-#include "worker/runners/learning.hpp"
+#include "worker/runners/own_sizes.hpp"
 #include "worker/runners/warm_protocol.hpp"
 
 namespace queue {
@@ -156,10 +157,7 @@ void WarmRunner::measure(Instant now) {
   {
     const auto host_state = context_.shared_memory.lock();
     note_use(tracked(), memory.held, memory.mapped, now);
-    if (tracked().settled == Bytes{}) tracked().settled = memory.held;
-    HandlerState& handler_state = host_state->handlers.at(handler_->index);
-    handler_state.profile.memory.add(std::exchange(tracked().peak, memory.held));
-    handler_state.profile_changed = true;
+    learn_from_answer(host_state->handlers.at(handler_->index), tracked(), sent_.empty());
   }
   if (const auto& limit = context_.pool.worker_memory; limit && memory.held > *limit) {
     replace("worker_memory", fmt::format("it holds {}, past {}", format_size(memory.held), format_size(*limit)));
@@ -186,7 +184,8 @@ void WarmRunner::flush(bool more_coming) {
     const auto host_state = context_.shared_memory.lock();
     tracked().jobs = count;
     tracked().alone = tracked().alone && count > 0;
-    if (std::exchange(taken_at_flush_, taken_) != taken_) tracked().started = now;
+    if (tracked().size) recount_sizes(tracked(), jobs());
+    if (std::exchange(taken_at_flush_, taken_) != taken_) tracked().note_start(count, now);
     retiring_ = retiring_ || tracked().kill_reason != KillReason::none;
     if (host_state->has_outgrown_host(tracked())) {
       replace("memory", fmt::format("it has grown to {}, and memory is short", format_size(tracked().used)));

@@ -19,6 +19,7 @@ class WarmRunner : public Runner {
   /// Whether the process takes no job for now: it has one that must be alone in it, or is running empty for such a job.
   [[nodiscard]] bool is_closed() const;
   [[nodiscard]] bool has_jobs() const { return !sent_.empty(); }
+  [[nodiscard]] int job_count() const { return static_cast<int>(sent_.size()); }
   /// How many more jobs the process takes before `pool.max_jobs` has it replaced.
   [[nodiscard]] std::int64_t jobs_left() const { return context_.pool.max_jobs.value_or(INT64_MAX) - taken_; }
   [[nodiscard]] const Handler& handler() const { return *handler_; }

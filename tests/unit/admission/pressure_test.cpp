@@ -1,5 +1,6 @@
 #include "admission/admitter.hpp"
 #include "admission/shared_memory.hpp"
+#include "admission/shed.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace queue {
@@ -22,6 +23,17 @@ TEST_CASE("After shedding for pressure a job starts only in place of one that ha
   CHECK(admission() == Admission::no_room);
   host_state->untrack(second);
   CHECK(admission() == Admission::fits);
+}
+
+TEST_CASE("Pressure counts when it has stayed high for three seconds") {
+  PressureWatch watch;
+  Instant now;
+  Duration stalled{};
+  std::string seen;
+  for (const int ms : {900, 900, 900, 100, 400, 400, 400, 400, 0}) {
+    seen += watch.is_high(stalled += 1ms * ms, now += 1s) ? '!' : '.';
+  }
+  CHECK(seen == "......!..");
 }
 
 }  // namespace

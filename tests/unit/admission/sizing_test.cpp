@@ -18,7 +18,7 @@ std::string sized(const SizingInput& input) {
 TEST_CASE("Running jobs that sleep widen the pool in steps, as far as their own CPU and memory allow") {
   CHECK(sized({.cpus = 2, .wait_to_service = 0, .sleeping = {8, 0, 8_MiB}}) == "34 by cpu");
   CHECK(sized({.cpus = 2, .wait_to_service = 0, .sleeping = {8, 0.8, 8_MiB}}) == "18 by cpu");
-  CHECK(sized({.cpus = 2, .memory_config = {.limit = 464_MiB}, .sleeping = {8, 0, 128_MiB}}) == "15 by ram");
+  CHECK(sized({.cpus = 2, .memory_config = {.limit = 464_MiB}, .sleeping = {8, 0, 128_MiB}}) == "23 by ram");
 }
 
 TEST_CASE("Connections bound even a size that the operator gave") {
@@ -60,7 +60,7 @@ TEST_CASE("The pool's share of memory depends on whose memory it is") {
 
 TEST_CASE("A number from the operator wins over one that is measured or derived") {
   const MemorySnapshot container{MemorySource::cgroup_v1, 1088_MiB};
-  CHECK(sized({.cpus = 8, .memory = container, .measured_worker_memory = 64_MiB}) == "12 by ram");
+  CHECK(sized({.cpus = 8, .memory = container, .measured_worker_memory = 64_MiB}) == "17 by ram");
   CHECK(sized({.cpus = 8, .memory = container, .pool = {.worker_memory = 256_MiB}, .measured_worker_memory = 64_MiB}) ==
         "3 by ram");
   CHECK(sized({.memory = container, .pool = {.max_workers = 999}}) == "999 by manual");

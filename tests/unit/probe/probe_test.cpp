@@ -45,6 +45,17 @@ TEST_CASE("The tightest limit and the least room may belong to different ancesto
   CHECK(host.memory() == "cgroup-v2: 100MiB of 1GiB");
 }
 
+TEST_CASE("The kernel's kills are counted by the nearest cgroup that has the memory controller") {
+  const auto kills = [](const FakeHost& host) { return oom_kills_in(Probe(host.path()).oom_counter()); };
+  const FakeHost v2;
+  CHECK_FALSE(kills(v2));
+  v2.set("pod/memory.events", "oom 9\noom_kill 3\noom_group_kill 0\n");
+  CHECK(kills(v2) == 3);
+  const FakeHost v1("4:memory:/\n", "");
+  v1.set("memory/memory.oom_control", "oom_kill_disable 0\nunder_oom 0\noom_kill 2\n");
+  CHECK(kills(v1) == 2);
+}
+
 TEST_CASE("Page cache is available, and tmpfs is not") {
   const FakeHost host;
   host.set_v2("pod/app", 1_GiB, 1000_MiB);

@@ -56,6 +56,15 @@ Outcome after(Outcome outcome, const Job& job) {
   return with_retry_policy(std::move(outcome), job, {.max_attempts = 3}, 0);
 }
 
+TEST_CASE("A job that is killed for memory starts again with what it reached, and with more each time") {
+  const auto reason = GENERATE(KillReason::shed, KillReason::oom_killed);
+  const Outcome killed =
+      outcome_of_kill({.tracked = {.jobs = 1, .peak = 80_MiB, .kill_reason = reason}}).value_or(Outcome{});
+  CHECK(killed.kind == OutcomeKind::interrupted);
+  CHECK(after(killed, {}).reached == 100_MiB);
+  CHECK(after(killed, {.memory = 400_MiB}).reached == 500_MiB);
+}
+
 TEST_CASE("A job has max_attempts failures") {
   CHECK(after({OutcomeKind::failed}, {.attempt = 2}).kind == OutcomeKind::failed);
   CHECK(after({OutcomeKind::failed}, {.attempt = 2}).delay == 2s);

@@ -1,0 +1,24 @@
+// When the close watch between two looks reads the free memory, and when it stops the jobs: pure decisions.
+#pragma once
+
+#include <optional>
+
+#include "core/units.hpp"
+
+namespace queue {
+
+struct BrakeSnapshot {
+  Bytes available;
+  Bytes fall;     ///< since the reading before
+  Bytes at_look;  ///< `available` when the last look chose what to shed
+  Bytes margin;   ///< with less than this free, jobs are shed
+};
+
+/// Whether jobs must be stopped now, because memory would pass the margin within two more readings.
+[[nodiscard]] bool decide_brake(const BrakeSnapshot& memory);
+
+/// How long jobs that fill memory on `cpus` CPUs can be left alone. Nothing if the ordinary looks come soon enough.
+/// `cost` is the CPU time of one reading.
+[[nodiscard]] std::optional<Duration> time_to_next_reading(Bytes above_margin, int cpus, Duration cost);
+
+}  // namespace queue

@@ -1,0 +1,23 @@
+#include "admission/brake_policy.hpp"
+
+#include "tests/unit/catch.hpp"
+
+namespace queue {
+namespace {
+
+TEST_CASE("Jobs are stopped before the margin is reached, but not again for a shortage that stays as it is") {
+  CHECK_FALSE(decide_brake({.available = 40_MiB, .fall = 10_MiB, .at_look = 300_MiB, .margin = 16_MiB}));
+  CHECK(decide_brake({.available = 30_MiB, .fall = 10_MiB, .at_look = 300_MiB, .margin = 16_MiB}));
+  CHECK_FALSE(decide_brake({.available = 10_MiB, .at_look = 10_MiB, .margin = 16_MiB}));
+  CHECK(decide_brake({.available = 8_MiB, .at_look = 10_MiB, .margin = 16_MiB}));
+}
+
+TEST_CASE("The watch is the closer the less is free, takes little CPU, and is off on a roomy host") {
+  CHECK_FALSE(time_to_next_reading(16_GiB, 2, 0us));
+  CHECK(time_to_next_reading(1_GiB, 2, 0us) == 62'500us);
+  CHECK(time_to_next_reading(1_MiB, 2, 0us) == 1ms);
+  CHECK(time_to_next_reading(1_MiB, 2, 200us) == 3ms);
+}
+
+}  // namespace
+}  // namespace queue
