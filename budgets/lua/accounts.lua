@@ -26,40 +26,43 @@ local NEVER = Call.NEVER
 -- see store/lua/clock.lua.
 local UNWITNESSED_RETRY_MS = 1000
 
+local USUAL_FIELDS = 6
+
 local DEFAULTS = {
-  q = { __index = { kind = 'q', waiting = 0, delayed = 0, parked = 0 } },
-  g = { __index = { kind = 'g', waiting = 0, delayed = 0, parked = 0 } },
-  h = { __index = { kind = 'h', waiting = 0, delayed = 0, parked = 0 } },
+  q = { __index = { kind = 'q', waiting = 0, delayed = 0, parked = 0, freed = 0, freed_cost = 0 } },
+  g = { __index = { kind = 'g', waiting = 0, delayed = 0, parked = 0, freed = 0, freed_cost = 0 } },
+  h = { __index = { kind = 'h', waiting = 0, delayed = 0, parked = 0, freed = 0, freed_cost = 0 } },
 }
 
 local ACCOUNTS = CachedRows.define({
   letter = 'a',
   fields = {
     'running', 'cost',
-    'waiting', -- of a group: only its steps' jobs, and its own jobs that wait aside
-    'delayed',
-    'parked', -- how many lanes are parked on this account
     'taken_by', 'taken_from', -- the supervisor and the lane of the last claim that charged the account
     'taken_only', -- that claim's handler, if its worker could take no other
+    'waiting', -- of a group: only its steps' jobs, and its own jobs that wait aside
+    'listed', -- in `queues` or `groups`
+    'delayed',
+    'parked', -- how many lanes are parked on this account
     'blocked', -- the account has refused a job since its last wake hint
     'contended_at', -- when a refusal last left a worker idle
     'paused_until', 'windows', 'reservations',
     'opens_at', 'timer', -- when a rate next has room, and when the account's timer fires
-    'listed', -- in `queues` or `groups`
     'recheck_after', 'recheck_again', -- the cursor of a pass over the parked lanes, and whether another must follow
   },
+  usual = USUAL_FIELDS,
   blank = function(id)
-    -- `freed` and `freed_cost` are what this call has released, less what it has charged.
-    return setmetatable({ id = id, name = string.sub(id, 2), running = 0, cost = 0, freed = 0, freed_cost = 0,
-      stored = false, changed = false, limits = false }, DEFAULTS[string.sub(id, 1, 1)])
+    return setmetatable({ id = id, name = string.sub(id, 2), running = 0, cost = 0, stored = false,
+      changed = false, limits = false, width = USUAL_FIELDS }, DEFAULTS[string.sub(id, 1, 1)])
   end,
   is_blank = function(account)
-    return account.running + account.waiting + account.delayed + account.parked == 0
-      and not (account.paused_until or account.windows or account.reservations or account.opens_at)
+    return account.running == 0 and account.waiting == 0 and (account.width == USUAL_FIELDS
+      or account.delayed + account.parked == 0
+      and not (account.paused_until or account.windows or account.reservations or account.opens_at))
   end,
 })
 
-local get, change = ACCOUNTS.get, ACCOUNTS.change
+local get, change, change_usual = ACCOUNTS.get, ACCOUNTS.change, ACCOUNTS.change_usual
 
 Accounts.get, Accounts.get_all = get, ACCOUNTS.get_all
 -- Whoever sets a stored field of an account calls this too.
@@ -102,11 +105,11 @@ end
 function Accounts.count_waiting(route, count)
   local meta, queue = Call.meta, get(route.queue_account)
   meta.waiting, queue.waiting = meta.waiting + count, queue.waiting + count
-  change(queue)
+  change_usual(queue)
   if route.step_group and route.step_group == route.group then return end
-  local provider = Accounts.provider(route)
+  local provider = get(route.step_group and 'g' .. route.step_group or route.handler_account)
   provider.waiting = provider.waiting + count
-  change(provider)
+  change_usual(provider)
 end
 
 -- For jobs that go on waiting outside their lanes, where their group would not find them.
@@ -142,15 +145,25 @@ function Accounts.for_route(route, groups)
   return accounts, 2 + #groups
 end
 
+-- Room that a call frees and takes back at once needs no wake hint.
+local function note_freed(account, count, cost)
+  account.freed, account.freed_cost = account.freed + count, account.freed_cost + cost
+end
+
 function Accounts.charge(account, count, cost)
   account.running, account.cost = account.running + count, account.cost + cost
-  account.freed, account.freed_cost = account.freed - count, account.freed_cost - cost
-  if not account.changed then change(account) end
+  if not account.changed then change_usual(account) end
+  if account.blocked then note_freed(account, -count, -cost) end
 end
 
 function Accounts.release(account, count, cost)
-  Accounts.charge(account, -count, -cost)
-  if account.parked > 0 or account.kind == 'q' or account.reservations then loosen(account) end
+  account.running, account.cost = account.running - count, account.cost - cost
+  if not account.changed then change_usual(account) end
+  if account.width == USUAL_FIELDS then return end
+  if account.blocked then note_freed(account, count, cost) end
+  if account.parked > 0 or account.reservations or account.kind == 'q' and Limits.of(account).any then
+    loosen(account)
+  end
 end
 
 -- `span` is in milliseconds: NEVER for good, or 0 to resume. Pauses go by the steady clock, as a provider may have
@@ -191,27 +204,37 @@ local function keep_timer(account)
   end
 end
 
-function ACCOUNTS.tally(account)
-  if account.blocked and (opened[account] or account.freed > 0 or account.freed_cost > 0) then
-    account.blocked = nil
-    Hints.wake()
+-- What is cached must read as it would once deleted.
+local function clear(account)
+  if account.timer then account_timer.clear(account.id) end
+  if account.listed then Index.remove(account.kind == 'q' and 'queues' or 'groups', account.name) end
+  local fields = ACCOUNTS.fields
+  for i = 3, #fields do
+    if account[fields[i]] then account[fields[i]] = nil end
   end
-  account.freed, account.freed_cost = 0, 0
-  if opened[account] then opened[account] = nil end
-  if ACCOUNTS.is_blank(account) then
-    if account.timer then account_timer.clear(account.id) end
-    if account.listed then Index.remove(account.kind == 'q' and 'queues' or 'groups', account.name) end
-    -- What is cached must read as it would once deleted.
-    local fields = ACCOUNTS.fields
-    for i = 3, #fields do
-      if account[fields[i]] then account[fields[i]] = nil end
+  account.width = USUAL_FIELDS
+end
+
+function ACCOUNTS.tally(account)
+  if account.width == USUAL_FIELDS and account.waiting == 0 and account.kind ~= 'q' then
+    if account.running == 0 and account.taken_from then
+      account.taken_by, account.taken_from, account.taken_only = nil, nil, nil
     end
     return
   end
+  if account.blocked then
+    if opened[account] or account.freed > 0 or account.freed_cost > 0 then
+      account.blocked = nil
+      Hints.wake()
+    end
+    account.freed, account.freed_cost = nil, nil
+  end
+  if opened[account] then opened[account] = nil end
+  if ACCOUNTS.is_blank(account) then return clear(account) end
   if account.opens_at or account.paused_until or account.windows then keep_timer(account) end
   if not account.listed and (account.kind == 'q'
       or account.kind == 'g' and (account.waiting > 0 or account.paused_until or account.windows)) then
-    account.listed = true
+    account.listed, account.width = true, false
     Index.add(account.kind == 'q' and 'queues' or 'groups', account.name)
   end
 end

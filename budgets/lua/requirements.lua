@@ -46,8 +46,19 @@ function Requirements.of(route, definition, figures, rank)
     -- What --limit counts.
     owner = accounts[common.shared + 1] or route.group and Accounts.get(route.group_account) or common.provider,
   }, common)
-  if figures.cost then needs.cost = figures.cost end
-  if figures.tokens then needs.tokens = figures.tokens end
+  if figures.cost or figures.tokens then
+    needs.cost, needs.tokens, needs.has_figures = figures.cost, figures.tokens, true
+  end
+  return needs
+end
+
+-- The same for the head of a lane. It is kept with the lane while the heads have no figures of their own.
+function Requirements.of_head(lane, definition)
+  local needs = lane.needs
+  if not needs or needs.definition ~= definition or lane.cost or lane.tokens or needs.has_figures then
+    needs = Requirements.of(lane.route, definition, lane, lane)
+    lane.needs = needs
+  end
   return needs
 end
 
@@ -140,13 +151,14 @@ local function room_in(account, needs)
   return Limiter.slots(account, needs.route, needs.rank, needs.tokens), Limiter.spare(account, needs.rank)
 end
 
--- How many jobs, how much cost and how many tokens may start now; nothing if this job has an obstacle. With `first`,
--- only the accounts from that one on count. Most jobs have no obstacle, and this shows it at a fraction of the cost.
-function Requirements.room(needs, first)
+-- How many jobs, how much cost and how many tokens may start now; nothing if this job has an obstacle. Most have none,
+-- and this shows it at a fraction of the cost. With `first`, only the accounts from that one on count; with `last`,
+-- only those up to that, and not the job's own limit.
+function Requirements.room(needs, first, last)
   local route, accounts, cost, tokens = needs.route, needs.accounts, NEVER, NEVER
-  local slots, step_limit = route.limit and route.limit - needs.owner.running or NEVER, route.step_limit
-  if step_limit and not first then slots = math.min(slots, step_limit - needs.provider.running) end
-  for i = first or 1, #accounts do
+  local slots, step_limit = not last and route.limit and route.limit - needs.owner.running or NEVER, route.step_limit
+  if step_limit and (first or 1) == 1 then slots = math.min(slots, step_limit - needs.provider.running) end
+  for i = first or 1, last or #accounts do
     local account = accounts[i]
     local limits = Limits.of(account)
     if limits.has_rates or step_limit or account.paused_until or account.reservations then

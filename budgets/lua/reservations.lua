@@ -99,7 +99,7 @@ end
 function Reservations.are_live(lane)
   if not Limits.is_served(lane.route) then return false end
   for _, definition in ipairs(Limits.definitions(lane.route.handler)) do
-    local needs = Requirements.of(lane.route, definition, lane, lane)
+    local needs = Requirements.of_head(lane, definition)
     local obstacle = Requirements.obstacle(needs, 'any')
     if match(lane, needs) and not (obstacle and (obstacle.kind == 'closed' or obstacle.kind == 'oversized')) then
       return true

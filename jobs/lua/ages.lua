@@ -6,19 +6,18 @@
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
 local Index = require('store/lua/index')
-local Job = require('jobs/lua/job')
 local LaneSets = require('jobs/lua/lane_sets')
 local Lanes = require('jobs/lua/lanes')
 
 local Ages = {}
 
-local function since(lane) return lane.due or Job.made_at_ms(lane.head) end
+local function since(lane) return lane.due or math.floor(tonumber(lane.head, 16) / 1000) end
 
 local function list(lane)
   if lane.dated == true then return end
   lane.dated = true
-  Lanes.change(lane)
-  Db.write('ZADD', 'heads:' .. lane.route.queue, string.format('%d', since(lane)), lane.tag)
+  Lanes.change_usual(lane)
+  Db.write('ZADD', lane.route.heads_key, string.format('%d', since(lane)), lane.tag)
 end
 
 LaneSets.leads.add(list)
@@ -32,7 +31,7 @@ end
 function Ages.forget(lane)
   if not lane.dated then return end
   lane.dated = nil
-  Db.write('ZREM', 'heads:' .. lane.route.queue, lane.tag)
+  Db.write('ZREM', lane.route.heads_key, lane.tag)
 end
 
 -- The tags of so many lanes, whose heads have waited longest.

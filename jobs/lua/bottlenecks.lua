@@ -3,8 +3,8 @@
 --
 -- A bottleneck is an account, and whether a job takes any cost and any tokens there. A claim finds one shut if not even
 -- the smallest such job would pass. `claimant.shut` then has the lowest score that it is shut for.
--- A queue whose sets were all behind shut providers keeps them in `behind`, with its first set's score, until it has
--- another set or a more urgent lane.
+-- A queue whose sets were all behind shut providers keeps that in `behind`, until it has another set or a more urgent
+-- lane. Its lines are the lowest score of its first set's priority, `meta.policy_changes`, and the providers.
 
 local Accounts = require('budgets/lua/accounts')
 local Call = require('store/lua/call')
@@ -31,8 +31,8 @@ local function name_bottlenecks(set)
   set.least_cost, set.least_tokens = least(route, 'cost', route.cost_class), least(route, 'tokens', route.tokens_class)
   -- A step's own limit takes the place of another, so such a set shares its bottlenecks with no other.
   set.suffix = string.format('\t%d%d%s', set.least_cost, set.least_tokens, route.step_limit and set.id or '')
-  set.in_queue = route.queue_account .. set.suffix
   set.at_provider = Accounts.provider(route, Limits.groups_of(route.handler)[1]).id .. set.suffix
+  set.bottlenecks = set.at_provider .. '\n' .. route.queue_account .. set.suffix
 end
 
 local function is_shut(set, account, rank)
@@ -59,36 +59,69 @@ function Bottlenecks.note(claimant, set, lane, account)
   if (claimant.only or set.handler) == set.handler then claimant.shut[name] = score end
 end
 
--- Only for a claimant that has `shut`.
-function Bottlenecks.hold_set(claimant, set)
-  if not set.suffix then name_bottlenecks(set) end
-  local shut = claimant.only and claimant.only ~= set.handler and claimant.shut_to_others or claimant.shut
-  local at_provider, in_queue = shut[set.at_provider], shut[set.in_queue]
-  return at_provider and set.score >= at_provider or in_queue and set.score >= in_queue
-end
-
--- Likewise.
-function Bottlenecks.hold_queue(claimant, queue)
-  local behind, shut = queue.behind, claimant.shut
-  if not behind or behind.policy_changes ~= Call.meta.policy_changes then return false end
-  local providers = behind.providers
-  for i = 1, #providers do
-    if not shut[providers[i]] or behind.score < shut[providers[i]] then return false end
+local function is_still_behind(claimant, behind)
+  local score, policy_changes, providers = string.match(behind, '^(%d+)\n(%d+)\n(.*)')
+  if tonumber(policy_changes) ~= Call.meta.policy_changes then return false end
+  for name in string.gmatch(providers, '[^\n]+') do
+    if not claimant.shut[name] or tonumber(score) < claimant.shut[name] then return false end
   end
   return true
 end
 
--- Likewise, for a queue in which it has found nothing.
+local function lowest_shut(shut, set)
+  local score = Call.NEVER * 2
+  for name in string.gmatch(set.bottlenecks, '[^\n]+') do score = math.min(score, shut[name] or score) end
+  return score
+end
+
+-- The place of the first of these sets, from that place on, that no shut bottleneck holds. Only for a claimant that has
+-- `shut`. Thousands may be passed over, and neighbours mostly wait for the same.
+function Bottlenecks.pass_sets(claimant, sets, place)
+  local only, set, bottlenecks, shut_from = claimant.only, sets[place], nil, nil
+  if set and set.queue.behind and is_still_behind(claimant, set.queue.behind) then return #sets + 1 end
+  while set do
+    if set.bottlenecks ~= bottlenecks or not bottlenecks then
+      if not set.suffix then name_bottlenecks(set) end
+      bottlenecks, shut_from = set.bottlenecks, lowest_shut(only and claimant.shut_to_others or claimant.shut, set)
+    end
+    if set.score < shut_from or only and set.handler == only and set.score < lowest_shut(claimant.shut, set) then
+      break
+    end
+    place = place + 1
+    set = sets[place]
+  end
+  return place
+end
+
+-- Likewise for queues.
+function Bottlenecks.pass_queues(claimant, queues, place)
+  local held, queue = {}, queues[place]
+  while queue do
+    local behind = queue.behind
+    if not held[behind] then
+      if not behind or not is_still_behind(claimant, behind) then break end
+      held[behind] = true
+    end
+    place = place + 1
+    queue = queues[place]
+  end
+  return place
+end
+
+-- For a queue in which such a claimant has found nothing.
 function Bottlenecks.note_queue(claimant, queue)
-  if queue.behind and queue.behind.policy_changes == Call.meta.policy_changes then return end
+  if queue.behind and is_still_behind(claimant, queue.behind) then return end
   local sets, providers, seen = LaneSets.sorted(queue), {}, {}
   for _, set in ipairs(sets) do
     if not set.suffix then name_bottlenecks(set) end
-    if not claimant.shut[set.at_provider] then return end
+    if not claimant.shut[set.at_provider] or set.score < claimant.shut[set.at_provider] then return end
     if not seen[set.at_provider] then seen[set.at_provider], providers[#providers + 1] = true, set.at_provider end
   end
   if not sets[1] or #providers > MAX_PROVIDERS_BEHIND then return end
-  queue.behind = { providers = providers, score = sets[1].score, policy_changes = Call.meta.policy_changes }
+  local score = LaneSets.first_unreserved_score(LaneSets.priority_of(sets[1].score))
+  local behind = string.format('%d\n%d\n', score, Call.meta.policy_changes) .. table.concat(providers, '\n')
+  if behind == queue.behind or sets[1].score < score then return end
+  queue.behind = behind
   Queues.change(queue)
 end
 

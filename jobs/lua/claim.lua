@@ -20,11 +20,13 @@ local Claim = {}
 -- For this long after an account has left a worker idle, nobody takes more from it than can start at once.
 local CONTENDED_MS = 1000
 
-local function may_take_ahead(needs)
+local function may_take_ahead(needs, first)
   local accounts = needs.accounts
-  for i = 1, #accounts do
-    local contended_at = accounts[i].contended_at
-    if accounts[i].limits.has_rates or contended_at and Call.now - contended_at < CONTENDED_MS then return false end
+  for i = first, #accounts do
+    local account = accounts[i]
+    if account.limits.has_rates or account.contended_at and Call.now - account.contended_at < CONTENDED_MS then
+      return false
+    end
   end
   return true
 end
@@ -36,7 +38,7 @@ local function is_urgent(request, lane) return request.reserved and lane.priorit
 local function capacity_for(request, lane, needs, offer)
   if lane.solo == 'host' and not request.host_idle then return 0 end
   if is_urgent(request, lane) then return offer.urgent end
-  return offer.take > offer.slots and may_take_ahead(needs) and offer.take or offer.slots
+  return offer.take > offer.slots and may_take_ahead(needs, 1) and offer.take or offer.slots
 end
 
 local function host_lacks_room(request, lane, offer)
@@ -54,16 +56,6 @@ local function must_yield(request, lane, rival)
   if not rival or not request.yields then return false end
   if rival.route.queue ~= lane.route.queue then return request.strict end
   return rival.priority > lane.priority
-end
-
--- Takes from the lane what the worker has room for beside the jobs that it has been given. Returns whether it could.
-local function take(claim, lane, needs, offer, ...)
-  local max = capacity_for(claim.request, lane, needs, offer) - claim.taken
-  if max <= 0 then return false end
-  if claim.taken == 0 then LaneSets.read_ahead(LaneSets.of(lane.route), max + 1) end
-  claim.max = max + claim.taken
-  Take.from_lane(claim, lane, needs, max, ...)
-  return true
 end
 
 -- Takes from the first lane whose head this worker can start. Returns that lane, and whether its head runs alone.
@@ -84,8 +76,12 @@ local function take_first(claim, answer)
     if must_yield(request, lane, rival) then return true end
     local booting = Offers.booting(offer, needs.definition)
     if not booting then
-      found, solo = lane, lane.solo
-      take(claim, lane, needs, offer, ...)
+      local set, max = LaneSets.of(lane.route), capacity_for(request, lane, needs, offer)
+      found, solo, claim.max = lane, lane.solo, max > 0 and max
+      if max > 0 then
+        LaneSets.read_ahead(set, max + 1)
+        Take.from_lane(claim, set, lane, needs, max, ...)
+      end
     elseif booting == 0 or Estimate.set(LaneSets.of(lane.route), needs.definition, {}) > booting then
       answer.boot = lane.route.handler
     end
@@ -104,14 +100,24 @@ local function fill(claim, first)
     outranked = lane.route.handler ~= set.handler
     return outranked
   end
-  local function take_more(lane, ...)
-    -- Looking for a rival may change what limits leave, so the lane is then examined again.
+  local function take_more(lane, needs, _, ...)
     if queue.ready > 1 and claim.checked ~= lane
       and LaneSets.priority_of(LaneSets.sorted(queue)[1].score) > lane.priority then
+      -- Looking for a rival may change what limits leave, so the lane is then examined again.
       claim.checked, took = lane, true
       Select.above(queue, lane.priority, request, note_rival)
-    else
-      took = not lane.solo and take(claim, lane, ...)
+      return true
+    end
+    local own, max = LaneSets.of(lane.route), capacity_for(request, lane, needs, offer)
+    took = not lane.solo and max > claim.taken
+    if took and own.ready > 1 and not LaneSets.of_same_handler(set)[2] then
+      local function max_for(each)
+        return (max <= offer.slots or is_urgent(request, lane) or may_take_ahead(each, each.shared + 1)) and max
+          or offer.slots
+      end
+      Take.from_lanes(claim, own, lane, needs, max_for, ...)
+    elseif took then
+      Take.from_lane(claim, own, lane, needs, max - claim.taken, ...)
     end
     return true
   end

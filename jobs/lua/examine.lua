@@ -129,7 +129,7 @@ function Examine.lane(set, lane, claimant, definition)
     Lanes.touch(lane)
     return 'again'
   end
-  local needs = Requirements.of(lane.route, definition, lane, lane)
+  local needs = Requirements.of_head(lane, definition)
   local slots, cost, tokens = Requirements.room(needs)
   if slots then return 'start', needs, slots, cost, tokens end
   Call.spend(1)
@@ -139,7 +139,7 @@ end
 -- Parks the lane set's first lane, or sets its head aside, if waiting would not let the head start.
 local function clear_first(set, definition)
   local lane = LaneSets.ready_lane(set, 1)
-  local needs = Requirements.of(lane.route, definition, lane, lane)
+  local needs = Requirements.of_head(lane, definition)
   if Requirements.obstacle(needs, 'job') and set_aside_oversized(lane) then return true end
   local obstacle = Placement.obstacle(lane)
   if not obstacle or obstacle.kind ~= 'closed' then return false end

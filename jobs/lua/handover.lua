@@ -53,7 +53,7 @@ end
 
 local function could_start(lane)
   for _, definition in ipairs(Limits.definitions(lane.route.handler)) do
-    if Requirements.room(Requirements.of(lane.route, definition, lane, lane)) then return true end
+    if Requirements.room(Requirements.of_head(lane, definition)) then return true end
   end
   return false
 end

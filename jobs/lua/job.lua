@@ -45,6 +45,7 @@ local shared_by = Cache.memo(function(set)
     set = set, queue = queue, handler = handler, step_group = unless_empty(step_group),
     step_limit = tonumber(step_limit), cost_class = cost, tokens_class = tokens,
     queue_account = 'q' .. queue, handler_account = 'h' .. handler,
+    heads_key = 'heads:' .. queue, -- see jobs/lua/ages.lua
   }
   shared.__index = shared
   return shared

@@ -35,7 +35,7 @@ end
 LaneSets.goes_before = lane_goes_before
 
 local function load_lanes(members)
-  for i = 1, #members do members[i] = Job.tag_of(head_of(members[i])) end
+  for i = 1, #members do members[i] = string.sub(members[i], NUMBER_LENGTH + Job.STAMP_LENGTH + 1) end
   return Lanes.get_all(members)
 end
 
@@ -59,7 +59,7 @@ local SETS = CachedRows.define({
 
 Cache.opened.add(function() reordered, led_anew = {}, {} end)
 
-function LaneSets.of(route) return SETS.get(route.set) end
+function LaneSets.of(route) return SETS.rows[route.set] or SETS.get(route.set) end
 
 function LaneSets.queue_of(set)
   set.queue = set.queue or Queues.get(set.route.queue)
@@ -72,7 +72,9 @@ local function order_of(set)
 end
 
 -- The ready lane at that place, from 1.
-function LaneSets.ready_lane(set, place, ahead) return Order.at(order_of(set), place, ahead or LANES_A_READ) end
+function LaneSets.ready_lane(set, place, ahead)
+  return Order.at(set.order or order_of(set), place, ahead or LANES_A_READ)
+end
 
 function LaneSets.read_ahead(set, count) Order.read_ahead(order_of(set), count) end
 
@@ -105,7 +107,7 @@ local function refresh_top(set)
       break
     end
   end
-  if queue.behind and top and (not set.member or top.score < queue.behind.score) then
+  if queue.behind and top and (not set.member or top.score < tonumber(string.match(queue.behind, '%d+'))) then
     queue.behind = nil
     Queues.change(queue)
   end
@@ -130,10 +132,10 @@ function LaneSets.sorted(queue)
   return queue.sorted
 end
 
--- The same for the sets of one set's queue and handler, where some may have no ready lane.
+-- The same for the sets of one set's queue and handler. A lone one's rank may be out of date.
 function LaneSets.of_same_handler(set)
   local sets = set.queue.by_handler[set.handler]
-  if not sets[2] then return sets end
+  if not sets[2] and set.ready > 0 then return sets end
   refresh_tops()
   local ready = {}
   for i = 1, #sets do
@@ -198,11 +200,11 @@ function LaneSets.top_time(set) return Job.time_of(head_of(set.member)) end
 function LaneSets.put(set, lane)
   local score, member, was_ready = LaneSets.score(lane), Lanes.member(lane), lane.member
   if member == was_ready and score == lane.score then return end
-  local order = order_of(set)
+  local order = set.order or order_of(set)
   Order.remove(order, lane)
   lane.score, lane.ranked, lane.member, reordered[set] = score, lane.number, member, true
   Order.add(order, lane)
-  Lanes.change(lane)
+  Lanes.change_usual(lane)
   if not was_ready then count_ready(set, 1) end
 end
 

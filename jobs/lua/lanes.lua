@@ -17,6 +17,8 @@ local Lanes = {
 }
 local touched -- the lanes that have changed since they were last placed, in order
 
+local USUAL_FIELDS = 6
+
 local LANES = CachedRows.define({
   letter = 'l',
   fields = {
@@ -33,18 +35,17 @@ local LANES = CachedRows.define({
     'skipped', -- a claim has left its head to another supervisor, so a new head needs a wake hint
     'offer_ends', -- see jobs/lua/handover.lua
   },
+  usual = USUAL_FIELDS,
   -- Listing the usual keys spares Lua from growing the table.
   blank = function(tag)
-    return { id = tag, tag = tag, stored = false, changed = false, touched = false, name = nil, head = nil, round = nil,
-      number = nil }
+    return { id = tag, tag = tag, stored = false, changed = false, touched = false, width = USUAL_FIELDS, name = nil,
+      head = nil, round = nil }
   end,
   is_blank = function(lane) return not lane.name end,
 })
 
-local change = LANES.change
-
--- `change` is for whoever sets a stored field without touching the lane.
-Lanes.get_all, Lanes.change = LANES.get_all, change
+-- Whoever sets a stored field calls `change` too. Touching the lane is enough for the usual ones.
+Lanes.get_all, Lanes.change, Lanes.change_usual = LANES.get_all, LANES.change, LANES.change_usual
 
 -- The lane's member of its set's order.
 function Lanes.member(lane) return string.format('%011x%s%s', lane.number, lane.head, lane.tag) end
@@ -66,7 +67,7 @@ end
 function Lanes.touch(lane)
   if lane.touched then return end
   lane.touched, touched[#touched + 1], Call.steps = true, lane, Call.steps + 0.3
-  change(lane)
+  if not lane.changed then LANES.change_usual(lane) end
 end
 
 -- Calls `place(lane)` for each lane that has been touched. Returns whether there was one.
@@ -93,17 +94,14 @@ local function set_head(lane, member)
       extras = Job.extras_of(string.sub(member, start + 1))
     end
   end
-  if lane.reservation_number then Reservations.drop(lane) end
-  if lane.skipped then
-    lane.skipped = nil
-    Hints.wake()
+  if lane.width ~= USUAL_FIELDS or extras ~= NO_EXTRAS then
+    Reservations.drop(lane)
+    if lane.skipped then Hints.wake() end
+    lane.cost, lane.tokens, lane.solo, lane.due, lane.skipped = extras.cost, extras.tokens, extras.solo, extras.due, nil
+    LANES.change(lane)
   end
   if lane.dated then lane.dated = 'stale' end
   lane.head = stamp
-  -- Storing a nil would still grow the table.
-  if extras ~= NO_EXTRAS or lane.cost or lane.tokens or lane.solo or lane.due then
-    lane.cost, lane.tokens, lane.solo, lane.due = extras.cost, extras.tokens, extras.solo, extras.due
-  end
   Lanes.touch(lane)
 end
 

@@ -93,18 +93,21 @@ function Outcomes.apply(job, outcome, result)
   if not Hooks.attempt_ended.first(job, outcome) then AFTER[outcome.kind](job, outcome, result) end
 end
 
-local function release_plain(ticket, count)
-  local accounts, cost = Running.charged(ticket), count * ticket.cost
-  for i = 1, #accounts do Accounts.release(accounts[i], count, cost) end
+-- Releases so many jobs of the ticket from the accounts that it has in common with others, or else from the rest.
+local function release_plain(ticket, count, is_shared)
+  local accounts, cost, shared = Running.charged(ticket), count * ticket.cost, 2 + #ticket.groups
+  for i = is_shared and 1 or shared + 1, is_shared and shared or #accounts do
+    Accounts.release(accounts[i], count, cost)
+  end
 end
 
 -- `arguments` has STAMP RESULT pairs from `first` on; `notes` the outcomes of those that have more to say, by stamp.
--- This is the hot path, where each new string counts: a plain job is never taken apart, and the jobs of one ticket are
+-- This is the hot path, where each new string counts: a plain job is never taken apart, and the jobs of one claim are
 -- released together.
 function Outcomes.successes(worker, arguments, first, notes)
   if not arguments[first] then return end
   local meta, keeps, byte, look_up = Call.meta, Retention.keeps(), string.byte, Running.look_up
-  local plain, seen, last, count = {}, {}, nil, 0
+  local plain, seen, last, of_lane, of_claim = {}, {}, nil, 0, 0
   for i = first, #arguments, 2 do
     local stamp, result = arguments[i], arguments[i + 1]
     local ticket, entry = look_up(stamp)
@@ -114,16 +117,21 @@ function Outcomes.successes(worker, arguments, first, notes)
         Outcomes.apply(Running.job(ticket, entry), notes and notes[stamp] or { kind = 'succeeded' }, result)
       else
         if last and ticket ~= last then
-          release_plain(last, count)
-          count = 0
+          release_plain(last, of_lane)
+          of_lane = 0
+          if ticket.start ~= last.start then
+            release_plain(last, of_claim, true)
+            of_claim = 0
+          end
         end
-        last, count, plain[#plain + 1], seen[stamp] = ticket, count + 1, stamp, true
+        last, of_lane, of_claim, plain[#plain + 1], seen[stamp] = ticket, of_lane + 1, of_claim + 1, stamp, true
         if keeps then Retention.keep(stamp, 'succeeded', ticket.route, entry, result) end
       end
     end
   end
   if not last then return end
-  release_plain(last, count)
+  release_plain(last, of_lane)
+  release_plain(last, of_claim, true)
   Running.delete(plain)
   Workers.hold(worker, -#plain)
   meta.running, meta.succeeded = meta.running - #plain, meta.succeeded + #plain

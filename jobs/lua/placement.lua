@@ -40,7 +40,7 @@ function Placement.obstacle(lane)
   if not route.group and not route.limit then return nil end
   local definitions = Limits.definitions(route.handler)
   for i = 1, #definitions do
-    local needs = Requirements.of(route, definitions[i], lane, lane)
+    local needs = Requirements.of_head(lane, definitions[i])
     local obstacle = not Requirements.room(needs, needs.shared + 1) and Requirements.obstacle(needs, 'lane')
     if not obstacle or first and first.account ~= obstacle.account then return nil end
     -- A lane with an oversized head stays ready, so that a claim meets the head and sets it aside.
@@ -63,7 +63,7 @@ end
 
 local function close(set, lane)
   LaneSets.remove(set, lane)
-  Parking.set(set, lane, nil)
+  if lane.parked_on then Parking.set(set, lane, nil) end
   Ages.forget(lane)
   Turns.finish(lane)
   LaneSets.count_lanes(set, -1)
@@ -81,7 +81,7 @@ local function place(lane)
   local set, is_new = LaneSets.of(lane.route), newly_opened[lane]
   if is_new then newly_opened[lane] = nil end
   if not lane.head then return lane.name and close(set, lane) end
-  local queue = LaneSets.queue_of(set)
+  local queue = set.queue or LaneSets.queue_of(set)
   if lane.owner then Turns.refresh(lane, queue) end
   local obstacle = Placement.obstacle(lane)
   if obstacle and not has_yet_to_reserve(lane, obstacle) then return Placement.park(lane, obstacle) end

@@ -93,6 +93,9 @@ end
 -- The queue at that place of `active`, from 1.
 function Queues.active(place) return Order.at(active, place, QUEUES_A_READ) end
 
+-- Those of its first queues that are at hand.
+function Queues.active_front() return Order.front(active) end
+
 Phases.rank.add(function()
   Queues.settle()
   for queue, was_listed in pairs(listed_before) do

@@ -38,6 +38,7 @@ Sweep.define('running', 1, function(cursor) return Running.scan(cursor, charge_n
 Sweep.define_over_index('reserved', 2, function(tag)
   local lane = Lanes.get(tag)
   if not Reservations.are_live(lane) then Reservations.drop(lane) end
+  Lanes.change(lane)
   Lanes.touch(lane)
 end)
 

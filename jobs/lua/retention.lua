@@ -30,14 +30,20 @@ local BYTES_A_SQUEEZE = 2 ^ 20
 
 Phases.begin.add(function() kept, has_expired, squeezed_to = nil, false, nil end)
 
--- For how long, and in how many bytes, records are kept: the most that any policy in force asks for.
-function Retention.limits()
+local asked_for = Policy.derive(function()
   local policies = Policy.in_force()
   local keep_ms, keep_bytes = policies[1] and 0 or DEFAULT_KEEP_MS, policies[1] and 0 or DEFAULT_KEEP_BYTES
-  for i = 1, #policies do
-    keep_ms, keep_bytes = math.max(keep_ms, policies[i].keep_ms), math.max(keep_bytes, policies[i].keep_bytes)
+  for _, policy in ipairs(policies) do
+    keep_ms, keep_bytes = math.max(keep_ms, policy.keep_ms), math.max(keep_bytes, policy.keep_bytes)
   end
-  return keep_ms, math.min(keep_bytes, squeezed_to or keep_bytes, Call.meta.room_for_records or keep_bytes)
+  return { ms = keep_ms, bytes = keep_bytes }
+end)
+
+-- For how long, and in how many bytes, records are kept: the most that any policy in force asks for.
+function Retention.limits()
+  local asked, room = asked_for(''), Call.meta.room_for_records
+  if not room and not squeezed_to then return asked.ms, asked.bytes end
+  return asked.ms, math.min(asked.bytes, squeezed_to or asked.bytes, room or asked.bytes)
 end
 
 function Retention.keeps()
@@ -62,8 +68,8 @@ end
 
 -- `blob` is the size of a payload in `blobs`. Writes are gathered, as one command a job costs several times as much.
 function Retention.keep(stamp, state, route, entry, result, blob)
-  kept = kept or { records = {}, ended = {}, succeeded = {}, cancelled = {}, digits = {},
-    at = string.format('%d', Call.now) }
+  kept = kept or { records = { nil, nil }, ended = { nil, nil }, succeeded = { nil, nil }, cancelled = {}, digits = {},
+    at = string.format('%d', Call.now), first = false, route = false, state = false }
   local meta, records = Call.meta, kept.records
   local id, record = stamp .. route.tag, Records.text(state, route, entry, result)
   records[#records + 1] = id

@@ -60,7 +60,7 @@ local function shared_by(claim, needs)
   return shared
 end
 
--- Makes the first so many entries running, and clears them from the list.
+-- Adds the first so many entries, and clears them from the list. The caller counts them.
 function Running.start(claim, needs, entries, count)
   claim.ticket, started = claim.ticket or shared_by(claim, needs), started or {}
   local ticket = setmetatable({ route = needs.route, accounts = needs.accounts }, claim.ticket)
@@ -73,8 +73,6 @@ function Running.start(claim, needs, entries, count)
     if tickets then tickets[stamp], cached.entries[stamp] = ticket, entry end
   end
   if tickets then cached.count = cached.count + count end
-  Call.meta.running = Call.meta.running + count
-  Workers.hold(claim.worker, count)
 end
 
 -- The ticket and the entry in a value of the hash.

@@ -43,12 +43,13 @@ local function walk(list_sets, subject, claimant, visit, above)
   Placement.settle()
   local sets, place, skipped, number = list_sets(subject), 1, nil, walks
   while true do
-    local set = sets[place]
-    while set and (set.walk == number or set.ready == 0 or claimant.shut and Bottlenecks.hold_set(claimant, set)
-      or not claimant.offer(set.handler)) do
-      place = place + 1
+    local set
+    repeat
+      if claimant.shut then place = Bottlenecks.pass_sets(claimant, sets, place) end
       set = sets[place]
-    end
+      local is_next = not set or set.walk ~= number and set.ready > 0 and claimant.offer(set.handler)
+      if not is_next then place = place + 1 end
+    until is_next
     local lane = set and LaneSets.ready_lane(set, 1)
     if skipped then lane, set = earliest(skipped, lane, set) end
     if not lane or above and lane.priority <= above then return false end
@@ -86,16 +87,27 @@ function Select.above(queue, priority, claimant, visit)
 end
 
 local function in_queue(queue, claimant, visit)
-  if queue.ready == 0 or claimant.shut and Bottlenecks.hold_queue(claimant, queue) then return false end
+  if queue.ready == 0 then return false end
   if walk(LaneSets.sorted, queue, claimant, visit) then return true end
-  if claimant.shut and Call.meta.active > 1 then Bottlenecks.note_queue(claimant, queue) end
+  if claimant.shut then Bottlenecks.note_queue(claimant, queue) end
   Call.spend(0.5)
   return false
 end
 
-local function queue_at(claimant, place)
-  if not claimant.queues then return Queues.active(place) end
-  return claimant.queues[place] and Queues.get(claimant.queues[place])
+-- The next queue to look into after so many, and its place.
+local function next_queue(claimant, passed)
+  local names = claimant.queues
+  if names then return names[passed + 1] and Queues.get(names[passed + 1]), passed + 1 end
+  local place, queue = passed + 1, Queues.active(passed + 1)
+  while queue and claimant.shut and not Call.is_spent() do
+    local front = Queues.active_front()
+    local later = front[place] and Bottlenecks.pass_queues(claimant, front, place)
+      or place - 1 + Bottlenecks.pass_queues(claimant, { queue }, 1)
+    if later == place then break end
+    Call.spend(front[place] and (later - place) / 200 or 0.5)
+    place, queue = later, Queues.active(later)
+  end
+  return queue, place
 end
 
 -- Searches each of the claimant's queues that may have work. Returns whether the search was ended.
@@ -109,13 +121,14 @@ function Select.anywhere(claimant, visit)
   -- The queues that the search empties leave `active`, and those behind them move up.
   local place, emptied = claimant.offset or 0, 0
   while true do
-    local queue = queue_at(claimant, place + 1)
+    local queue
+    queue, place = next_queue(claimant, place)
     if not queue then return false end
     if in_queue(queue, claimant, visit) then
-      if claimant.again then claimant.again = place - emptied end
+      if claimant.again then claimant.again = place - 1 - emptied end
       return true
     end
-    place, emptied = place + 1, emptied + (queue.ready == 0 and not claimant.queues and 1 or 0)
+    if queue.ready == 0 and not claimant.queues then emptied = emptied + 1 end
     if Call.is_spent() and place < (claimant.queues and #claimant.queues or Call.meta.active) then
       claimant.again = place - emptied
       return false

@@ -14,10 +14,13 @@ local Hooks = require('jobs/lua/hooks')
 local Job = require('jobs/lua/job')
 local LaneSets = require('jobs/lua/lane_sets')
 local Lanes = require('jobs/lua/lanes')
+local Queues = require('jobs/lua/queues')
+local Requirements = require('budgets/lua/requirements')
 local Running = require('jobs/lua/running')
 local Select = require('jobs/lua/select')
 local Turns = require('jobs/lua/turns')
 local Window = require('budgets/lua/window')
+local Workers = require('jobs/lua/workers')
 
 local Take = {}
 
@@ -68,46 +71,104 @@ local function add_members(claim, lane, definition, members, max, spare_cost, sp
   return max, cost, tokens
 end
 
--- Returns whether the jobs hold a concurrency limit or a cost budget.
-local function charge(needs, lane, claimant, count, cost, tokens)
-  local route, accounts = needs.route, needs.accounts
+-- Charges those accounts of the lane's needs. Returns whether one has a concurrency limit or a cost budget.
+local function charge(claim, lane, needs, first, last, count, cost, tokens)
+  local route, accounts = lane.route, needs.accounts
   local has_own_limit = route.limit or route.step_limit
   local limited = has_own_limit
-  for i = 1, #accounts do
+  for i = first, last do
     local account = accounts[i]
     local limits = account.limits
     Accounts.charge(account, count, cost)
-    if limits.has_rates or account.windows then Window.record(account, limits.rates, count, tokens) end
-    if limits.any or has_own_limit or account.taken_from then Handover.note_take(account, lane, claimant) end
+    if limits.has_rates or account.windows then
+      Window.record(account, limits.rates, count, tokens)
+      Accounts.change(account)
+    end
+    if limits.any or has_own_limit or account.taken_from then Handover.note_take(account, lane, claim.request) end
     limited = limited or limits.limit or limits.budget
   end
   return limited and true
 end
 
--- Takes up to `max` jobs, within the room that Requirements.room has just found.
-function Take.from_lane(claim, lane, needs, max, slots, spare_cost, spare_tokens)
-  local route, set = lane.route, LaneSets.of(lane.route)
-  if slots < max then max = slots end
+-- Takes the lane's share of up to `max` jobs, and charges the accounts that hold this lane alone. Returns how many,
+-- their cost and their tokens.
+local function take_share(claim, set, lane, needs, max, spare_cost, spare_tokens)
   -- Lanes share what there is, so that a large batch is no way round taking turns.
   max = (max <= set.ready or lane.solo or lane.reservation_number) and 1 or math.ceil(max / set.ready)
   local members = Lanes.oldest(lane, max + 1)
   local count, cost, tokens, instead = add_members(claim, lane, needs.definition, members, max, spare_cost,
     spare_tokens, max > 1 and Select.oldest_sibling(set, lane))
-  Call.steps = Call.steps + 0.6
+  Call.steps = Call.steps + 0.5
   if count == 0 then
     claim.again = true
     Call.spend(5)
-    return instead(Lanes.job(lane, members[1]))
+    instead(Lanes.job(lane, members[1]))
+    return 0, 0, 0
   end
-
+  local route, owner, batches = lane.route, needs.owner, claim.batches
   Running.start(claim, needs, entries, count)
-  Accounts.count_waiting(route, -count)
-  claim.taken = claim.taken + count
-  claim.batches[#claim.batches + 1] = { count = count, tag = lane.tag, queue = route.queue, handler = route.handler,
-    group = needs.owner.kind == 'g' and needs.owner.name or nil,
-    limited = charge(needs, lane, claim.request, count, cost, tokens) }
+  batches[#batches + 1] = { count = count, tag = lane.tag, queue = route.queue, handler = route.handler,
+    group = owner.kind == 'g' and owner.name or nil,
+    limited = charge(claim, lane, needs, needs.shared + 1, #needs.accounts, count, cost, tokens) }
   Turns.served(lane, set.queue)
   Lanes.shift(lane, members, count)
+  return count, cost, tokens
+end
+
+-- Does for all lanes that have been taken from, from that batch on, what their set has in common.
+local function finish(claim, set, lane, needs, first_batch, count, cost, tokens)
+  if count == 0 then return end
+  local batches = claim.batches
+  for i = charge(claim, lane, needs, 1, needs.shared, count, cost, tokens) and first_batch or #batches + 1, #batches do
+    batches[i].limited = true
+  end
+  claim.taken, Call.meta.running = claim.taken + count, Call.meta.running + count
+  Workers.hold(claim.worker, count)
+  Accounts.count_waiting(lane.route, -count)
+  Queues.served(set.queue)
+end
+
+-- Takes up to `max` jobs, within the room that Requirements.room has just found.
+function Take.from_lane(claim, set, lane, needs, max, slots, spare_cost, spare_tokens)
+  finish(claim, set, lane, needs, #claim.batches + 1,
+    take_share(claim, set, lane, needs, slots < max and slots or max, spare_cost, spare_tokens))
+end
+
+-- Whether the lane can be taken from beside others before their common accounts have been charged.
+local function is_ordinary(lane)
+  return not (lane.solo or lane.reservation_number or lane.route.limit or lane.route.step_group
+    or lane.owner and Turns.is_stale(lane))
+end
+
+local function any_reservations(needs)
+  for i = 1, needs.shared do
+    if needs.accounts[i].reservations then return true end
+  end
+end
+
+-- The same for the set's first lane and those that follow it, each for one turn, while they are ordinary and their own
+-- accounts have room. That spares most of the work for each. `max_for(needs)` is what the worker takes of such jobs.
+function Take.from_lanes(claim, set, first, first_needs, max_for, ...)
+  if not is_ordinary(first) or any_reservations(first_needs) or first ~= LaneSets.ready_lane(set, 1) then
+    return Take.from_lane(claim, set, first, first_needs, max_for(first_needs) - claim.taken, ...)
+  end
+  local shared, definition, first_batch = first_needs.shared, first_needs.definition, #claim.batches + 1
+  local slots, spare_cost, spare_tokens = Requirements.room(first_needs, 1, shared)
+  local last_round, count, cost, tokens, last = math.max(first.round, set.queue.round) + 1, 0, 0, 0, first
+  for place = 1, set.ready do
+    local lane = LaneSets.ready_lane(set, place)
+    -- A lane of a later round goes after those that have just been served.
+    if lane.priority ~= first.priority or lane.round > last_round or not is_ordinary(lane) then break end
+    local needs = Requirements.of_head(lane, definition)
+    local max, own_cost, own_tokens = Requirements.room(needs, shared + 1)
+    max = max and math.min(max, slots - count, max_for(needs) - claim.taken - count)
+    if not max or max <= 0 or cost + needs.cost > spare_cost or tokens + needs.tokens > spare_tokens then break end
+    local more, more_cost, more_tokens = take_share(claim, set, lane, needs, max, math.min(own_cost, spare_cost - cost),
+      math.min(own_tokens, spare_tokens - tokens))
+    count, cost, tokens, last = count + more, cost + more_cost, tokens + more_tokens, lane
+    if more == 0 or not Take.has_room(claim) then break end
+  end
+  finish(claim, set, last, first_needs, first_batch, count, cost, tokens)
 end
 
 return Take

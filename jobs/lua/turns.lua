@@ -14,7 +14,6 @@ local CachedRows = require('store/lua/cached_rows')
 local Call = require('store/lua/call')
 local Lanes = require('jobs/lua/lanes')
 local Limits = require('budgets/lua/limits')
-local Queues = require('jobs/lua/queues')
 local Waiting = require('jobs/lua/waiting')
 
 local Turns = {}
@@ -133,10 +132,9 @@ function Turns.finish(lane)
   if account and owner.places == 0 then account.only_lane = nil end
 end
 
--- Sends the lane and its queue to the back. The lane must be touched.
+-- Sends the lane to the back. The lane must be touched.
 function Turns.served(lane, queue)
   if lane.round > queue.round then queue.round = lane.round end
-  Queues.served(queue)
   if lane.owner then return go_to_back(place_of(lane), queue) end
   lane.round, lane.number = queue.round + 1, Call.next_number()
 end

@@ -5,6 +5,7 @@
 -- A schema has
 --   letter          the start of its rows' fields in the hash
 --   fields          what is stored, as MessagePack in this order; a new one goes last
+--   usual           optional: how many of the fields `change_usual` may be called for
 --   blank(id)       makes a blank row, with `id`
 --   loaded(row)     optional: adds what follows from the stored fields
 --   is_blank(row)   whether the row can be deleted
@@ -33,7 +34,7 @@ local function admit(schema, id, packed)
   Cache.count_item()
   Call.steps = Call.steps + 0.25
   if packed then
-    row.stored = true
+    row.stored, row.width = true, false
     fill(row, schema.fields, cmsgpack.unpack(packed))
     if schema.loaded then schema.loaded(row) end
   end
@@ -41,6 +42,8 @@ local function admit(schema, id, packed)
 end
 
 -- Adds to the schema: get(id), get_all(ids), which reads them in one command, and change(row).
+-- `change_usual(row)` is the same if only usual fields have been set. A row's `width` is then the number of fields that
+-- can have a value, which spares reading the rest.
 function CachedRows.define(schema)
   local letter = schema.letter
   if by_letter[letter] then Call.refuse('STATE', 'two kinds of row have the letter %s', letter) end
@@ -70,7 +73,12 @@ function CachedRows.define(schema)
     return found
   end
 
+  function schema.change_usual(row)
+    if not row.changed then row.changed, changed[#changed + 1] = true, row end
+  end
+
   function schema.change(row)
+    row.width = false
     if not row.changed then row.changed, changed[#changed + 1] = true, row end
   end
 
@@ -86,23 +94,26 @@ end)
 
 local values = {} -- reused, as a table for each row would cost more than packing it
 
-function CachedRows.pack(schema, row)
+local function pack(schema, row)
   local fields, last = schema.fields, 1
-  for i = 1, #fields do
+  for i = 1, row.width or #fields do
     local value = row[fields[i]]
     values[i] = value
     if value ~= nil then last = i end
   end
+  if schema.usual then row.width = last > schema.usual and last or schema.usual end
   return cmsgpack.pack(unpack(values, 1, last))
 end
 
 -- Writes the changed rows, in one command with the field `meta`.
 function CachedRows.save(packed_meta)
-  local written, count, deleted, pack = { 'meta', packed_meta }, 2, nil, CachedRows.pack
+  -- The nils make room for the rows of a claim, as growing a table takes longer than packing them.
+  local written = { 'meta', packed_meta, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }
+  local count, deleted = 2, nil
   for i = 1, #schemas do
     local schema = schemas[i]
     local changed = schema.changed
-    for j = 1, #changed do
+    for j = 1, changed[1] and #changed or 0 do
       local row = changed[j]
       changed[j], row.changed = nil, false
       if not schema.is_blank(row) then

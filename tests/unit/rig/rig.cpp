@@ -84,14 +84,14 @@ Functions.register('test_cache_faults', 'reads', function()
       local stored = packed and { cmsgpack.unpack(packed) }
       for i, field in ipairs(schema.fields) do
         local is_left_over = schema.letter == 'p' and not packed and field ~= 'lanes' -- set before it is next read
-        if not is_left_over and not is_same(row[field], stored and stored[i] or not stored and blank[field]) then
+        if not is_left_over and not is_same(row[field], stored and stored[i] or blank[field]) then
           faults[#faults + 1] = field .. ' of ' .. schema.letter .. id
         end
       end
       local order = row.order
       local members = order and Db.read('ZRANGE', order.key, 0, -1) or {}
       if order and order.count ~= #members then faults[#faults + 1] = 'the count of ' .. order.key end
-      for i, each in ipairs(order and order.front or {}) do
+      for i, each in ipairs(order and require('store/lua/order').front(order) or {}) do
         if each.member ~= members[i] then faults[#faults + 1] = 'the front of ' .. order.key end
       end
     end
@@ -187,8 +187,8 @@ void Rig::sabotage(std::optional<std::uint32_t> seed) {
 
 /// Returns nothing if the fault broke the call.
 std::optional<Resp> Rig::try_sabotaged(const Strings& words) {
-  static const Strings commands{"hset",   "hdel", "zadd",  "zrem",   "zremrangebyrank", "publish", "unlink",
-                                "rename", "set",  "rpush", "zscore", "zrange",          "hget"};
+  static const Strings commands{"hset",   "hdel", "zadd",  "zrem",   "publish", "unlink",
+                                "rename", "set",  "rpush", "zscore", "zrange",  "hget"};
   static const Strings keys{"running",         "jobs",    "ended", "delayed",  "timers", "active",
                             "parked",          "groups",  "blobs", "reserved", "unique", "index:dead",
                             "index:succeeded", "waiting", "sets",  "heads:x",  "moves",  "walks"};
