@@ -1,4 +1,5 @@
 """The measurements of mixed loads: many tenants, handlers, queues or pools, and a distant Redis."""
+import bisect
 import dataclasses
 import statistics
 import time
@@ -8,7 +9,7 @@ from redis import Redis
 from .ours import MixedQueue
 from .relay import open_relay
 from .rig import PATIENCE_S, Rig, open_rig, wait_until
-from .scenarios import DRAIN_STRIDE, Figures, Size, work_off
+from .scenarios import Figures, Size, work_off
 from .system import System
 
 IDLE_POOLS = 20
@@ -78,7 +79,6 @@ def _round_trip_ms(port: int) -> float:
 def distant(system: MixedQueue, size: Size) -> Figures:
     """The first second is left out: a rate's window is empty then, and admits a burst."""
     rig = system.rig
-    rig.marks.stride = DRAIN_STRIDE // 5
     system.push("noop", size.jobs)
     with open_relay(rig.port, ROUND_TRIP_S) as port:
         round_trip_ms = _round_trip_ms(port)
@@ -88,9 +88,11 @@ def distant(system: MixedQueue, size: Size) -> Figures:
         before, start = rig.marks.count(), time.monotonic()
         if wait_until(lambda: rig.has_run(size.jobs), size.seconds):
             raise RuntimeError(f"the {size.jobs} jobs ran out before the time did; use more --jobs")
-        rate = (rig.marks.count() - before) * rig.marks.stride / (time.monotonic() - start)
+        rate = (rig.marks.count() - before) / (time.monotonic() - start)
         rig.kill_workers()
-    return {"jobs_per_s": rate, "round_trip_ms": round_trip_ms}
+    starts = sorted(mark.ran for mark in rig.marks.read())
+    fullest = max(bisect.bisect_left(starts, start + 1) - place for place, start in enumerate(starts))
+    return {"jobs_per_s": rate, "fullest_second": fullest, "round_trip_ms": round_trip_ms}
 
 
 def _take_longest_call_ms(rig: Rig) -> float:

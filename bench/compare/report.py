@@ -53,6 +53,7 @@ ROWS = [
     Row("20 idle pools: function calls for a push", "idle-pools", "calls", "≤", 6),
     Row("a tenant's push to start, p50, ms", "tenant-latency", "p50_ms", "≤", 1.2, "sidekiq"),
     Row("a rate of 5,000 with Redis 20 ms away, jobs a second", "distant", "jobs_per_s", "≥", 4000),
+    Row("the most jobs that its handler began in one second", "distant", "fullest_second", "≤", 5000),
     Row("2,000 handlers and queues, 100,000 tenants: longest call, ms", "longest-call", "longest_ms", "≤", 20),
 ]
 
