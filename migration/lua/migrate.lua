@@ -6,6 +6,7 @@
 -- derived again as they are moved.
 
 local Build = require('store/lua/build')
+local Cache = require('store/lua/cache')
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
 local Functions = require('store/lua/functions')
@@ -74,6 +75,8 @@ end
 Functions.register('migrate', 'updates', function()
   local progress = Call.meta.migration
   if not progress then return {} end
+  -- No row is needed twice, so a cache would only take memory.
+  Cache.discard()
   local stage = STAGES[progress.stage]
   if not progress.cursor then progress.cursor, progress.done, progress.total = '', 0, stage.size() end
   local count, cursor = stage.step(progress.cursor)
