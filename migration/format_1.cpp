@@ -4,6 +4,7 @@
 
 #include "core/log.hpp"
 #include "migration/objection.hpp"
+#include "migration/old_calls.hpp"
 #include "store/library.hpp"
 
 namespace queue {
@@ -47,6 +48,8 @@ class FromFormat1 final : public Migration {
   void vet_load(const Visit& visit, bool has_library, OnObjection on_done) const override {
     look_for_objection(visit, has_library, false, on_done);
   }
+
+  [[nodiscard]] Translator translator() const override { return as_old_call; }
 
   void convert(const Visit& visit, OnConverted on_done) const override { migrate_rest(visit, Clock::now(), on_done); }
 };

@@ -62,7 +62,7 @@ std::optional<std::string> as_old_call(Words words) {
       "run_signal", "run_cancel", "run_walk",      "run_purge",     "run_inspect",    "run_state",
       "run_list",   "status",     "status_queues", "status_groups", "status_handlers"};
   const std::string function = words.at(1).substr(store_library().prefix.size());
-  // The pool has published its policy and does the maintenance, so these need only their reply.
+  // The old pools see to the policy and the maintenance, so these need only their reply.
   if (function == "policy_offer") return encode_command({"PING", "ok"});
   if (function == "maintain") return encode_command({"PING", "0"});
   if (!served.contains(function)) return std::nullopt;

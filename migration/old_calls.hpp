@@ -1,4 +1,4 @@
-// The calls of this release that the library of 0.1.0 can serve, while a pool of that release still needs it.
+// The calls of this release that the library of 0.1.0 can serve, for as long as it cannot be replaced.
 #pragma once
 
 #include <optional>

@@ -123,7 +123,8 @@ void Dialer::dial(const HostPort& place) {
 void Dialer::connect(RedisEndpoint endpoint) {
   connection_ = std::make_unique<RedisConnection>(loop_, std::move(endpoint), options_.timeout,
                                                   [this](const StoreRefusal& refusal) { refused(refusal); });
-  shake_hands(*connection_, url_, key_, library_, [this](const Greeting& greeting) { greeted(greeting); });
+  shake_hands({*connection_, key_, url_.database, private_store_ != nullptr}, url_, library_,
+              [this](const Greeting& greeting) { greeted(greeting); });
 }
 
 void Dialer::greeted(const Greeting& greeting) {

@@ -107,8 +107,12 @@ class Preparation : public std::enable_shared_from_this<Preparation> {
   }
 
   void vetted(bool has_library, std::optional<Objection> objection) {
-    if (!objection) return load(has_library);
-    if (objection->translate == nullptr) return finish(objection->refusal);
+    if (objection) return give_way(std::move(*objection));
+    load(has_library);
+  }
+
+  void give_way(Objection objection) {
+    if (objection.translate == nullptr) return finish(objection.refusal);
     greeting_.objection = std::move(objection);
     finish(std::nullopt);
   }
@@ -118,16 +122,30 @@ class Preparation : public std::enable_shared_from_this<Preparation> {
     const std::string source = is_aside_ ? library_.side_source() : library_.source;
     const std::string command = replaces ? encode_command({"FUNCTION", "LOAD", "REPLACE", source})
                                          : encode_command({"FUNCTION", "LOAD", source});
-    visit_.connection.send_all({command, version_call()}, std::bind_front(&Preparation::loaded, shared_from_this()));
+    // A full Redis loads no functions, and without them nothing could empty the private store.
+    const auto bound = visit_.is_private_store && greeting_.server ? greeting_.server->max_memory : std::nullopt;
+    if (bound) set_max_memory({});
+    visit_.connection.send(command,
+                           [self = shared_from_this()](const Resp& reply) { self->load_error_ = reply.error; });
+    if (bound) set_max_memory(*bound);
+    visit_.connection.send(version_call(), std::bind_front(&Preparation::loaded, shared_from_this()));
   }
 
-  void loaded(const std::vector<Resp>& replies) {
-    const std::optional<std::string>& error = replies.front().error;
-    if (!error) return provide_data();
-    if (error->ends_with("already exists") && ++races_lost_ <= max_races) return provide_library(replies.back());
-    StoreRefusal refusal = classify_function_error(*error, greeting_);
+  void set_max_memory(Bytes bound) const {
+    visit_.connection.send(encode_command({"CONFIG", "SET", "maxmemory", std::to_string(bound.count)}),
+                           [](const Resp&) {});
+  }
+
+  void loaded(const Resp& version) {
+    if (!load_error_) return provide_data();
+    const bool lost_race = load_error_->ends_with("already exists") || !library_is_outdated(version, library_);
+    if (lost_race && ++races_lost_ <= max_races) return provide_library(version);
+    StoreRefusal refusal = classify_function_error(*load_error_, greeting_);
     refusal.cause += " (while loading the function library)";
-    finish(refusal);
+    const bool has_earlier_library = !version.error && !part_as_number(version, 2) && library_.migration != nullptr;
+    if (!has_earlier_library || refusal.fault != StoreFault::out_of_memory) return finish(refusal);
+    // Jobs and records must still be purged, to make room.
+    give_way({refusal, library_.migration->translator()});
   }
 
   void provide_data() {
@@ -148,6 +166,7 @@ class Preparation : public std::enable_shared_from_this<Preparation> {
   bool data_is_older_;
   OnGreeting on_done_;
   bool is_aside_ = false;  ///< a later format has the library `queue`
+  std::optional<std::string> load_error_;
   int races_lost_ = 0;
 };
 
@@ -167,19 +186,17 @@ StoreRefusal classify_login_error(std::string_view text) {
   return {StoreFault::denied, "it refused the user name or password"};
 }
 
-void shake_hands(RedisConnection& connection, const RedisUrl& url, const std::string& key,
-                 const FunctionLibrary& library, OnGreeting on_done) {
+void shake_hands(const Visit& visit, const RedisUrl& url, const FunctionLibrary& library, OnGreeting on_done) {
   const bool logs_in = url.login.given();
   const bool selects = url.database != 0;
   std::vector<std::string> commands;
   if (logs_in) commands.push_back(encode_login(url.login));
   if (selects) commands.push_back(encode_command({"SELECT", std::to_string(url.database)}));
   commands.push_back(encode_command({"INFO"}));
-  commands.push_back(encode_command({"HGET", key + ":meta", "format"}));
+  commands.push_back(encode_command({"HGET", visit.key + ":meta", "format"}));
   commands.push_back(encode_version_call());
 
-  const Visit visit{connection, key, url.database};
-  connection.send_all(commands, [=, &library, on_done = std::move(on_done)](std::vector<Resp> replies) {
+  visit.connection.send_all(commands, [=, &library, on_done = std::move(on_done)](std::vector<Resp> replies) {
     auto reply = replies.cbegin();
     std::optional<StoreRefusal> refusal;
     if (logs_in) {

@@ -26,9 +26,9 @@ struct Greeting {
 /// What an error in reply to AUTH means. Never the server's own words, which may quote the password.
 [[nodiscard]] StoreRefusal classify_login_error(std::string_view text);
 
-/// One round trip, unless the library has to be loaded or the data migrated. `key` is the namespace in braces.
-/// `on_done` is not called if the connection is lost.
-void shake_hands(RedisConnection& connection, const RedisUrl& url, const std::string& key,
-                 const FunctionLibrary& library, std::function<void(Greeting)> on_done);
+/// One round trip, unless the library has to be loaded or the data migrated. `on_done` is not called if the connection
+/// is lost.
+void shake_hands(const Visit& visit, const RedisUrl& url, const FunctionLibrary& library,
+                 std::function<void(Greeting)> on_done);
 
 }  // namespace queue

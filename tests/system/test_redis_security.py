@@ -87,11 +87,11 @@ def log_in_with(site, rules):
 
 def test_the_documented_permissions_are_those_that_the_source_uses(site):
     lua = "".join(path.read_text() for path in PROJECT.glob("*/lua/*.lua"))
-    cpp = "".join(path.read_text() for path in PROJECT.glob("redis/*.cpp"))
+    cpp = "".join(path.read_text() for folder in ("redis", "migration") for path in PROJECT.glob(f"{folder}/*.cpp"))
     words = set(re.findall(r"""['"]([A-Z]{3,})['"]""", lua) + re.findall(r'encode_command\(\{"([A-Z]+)"', cpp))
     commands = {name.split("|")[0] for name in plain_call(site.redis, "COMMAND", "LIST")}
-    # The first needs no permission, the second is optional, and the third is sent only to the private store.
-    used = ({word.lower() for word in words} & commands) - {"auth", "config", "bgrewriteaof"}
+    # The first needs no permission, the next two are optional, and the last is sent only to the private store.
+    used = ({word.lower() for word in words} & commands) - {"auth", "config", "scan", "bgrewriteaof"}
     allowed = {rule[1:].split("|")[0] for rule in documented_rules() if rule.startswith("+")}
     assert used - allowed == set()
     assert allowed - used <= {"del", "hincrby", "zremrangebylex"}  # for the library of 0.1.0, until it is replaced

@@ -1,11 +1,13 @@
 """The function library of a server that pools of another format use: release 0.1.0's, and a later one's."""
 import json
+import os
 import re
 import signal
 
 import pytest
+from deployments import Cluster
 from harness import RedisServer, wait_until
-from redis import ResponseError
+from redis import Redis, ResponseError
 from released_store.pool import OldPool, has_old_library, load_old_library
 from test_service import Manager
 from web import Served
@@ -176,3 +178,40 @@ def test_a_pool_goes_on_beside_the_library_of_a_later_format(site, redis):
     assert len(site.runs()) == 2 and "warn" not in pool.log()
     assert sorted(library[1] for library in redis.call("FUNCTION", "LIST")) == ["queue", "queue_2"]
     assert redis.fcall("queue_push") == "from format 3"
+
+
+def test_a_full_redis_keeps_the_old_library_and_can_be_purged_through_it(site, redis):
+    old = OldPool(redis)
+    kept = old.call("push", "job", "{}")
+    for _ in range(4):
+        old.call("push", "job", "x" * 2_000_000, "queue", "junk")
+    old.stop()
+    redis.call("CONFIG", "SET", "maxmemory", redis.client.info("memory")["used_memory"] - 3_000_000)
+    pool = site.start("work", "--queue", "default")
+    pool.wait_log("out of memory")
+    site.run("purge", "--state", "waiting", "--queue", "junk", "--yes")
+    site.wait_state(kept, "succeeded")
+
+
+def test_a_private_store_that_is_over_its_bound_gets_the_library(site):
+    site.configure(private=True)
+    site.work("--queue", "unused")
+    id = site.push()
+    store = Redis(unix_socket_path=os.path.relpath(site.folder / ".queue/store/redis.sock"), decode_responses=True)
+    store.pipeline().execute_command("FUNCTION", "FLUSH").config_set("maxmemory", 1000).execute()
+    assert site.job(id)["state"] == "waiting"
+    wait_until(lambda: store.config_get("maxmemory") == {"maxmemory": "1000"})
+
+
+def test_in_a_cluster_the_node_that_has_the_namespace_is_upgraded(site):
+    cluster = Cluster(site.folder, 2)
+    own, other = cluster.nodes
+    site.configure(url=other.url)
+    load_old_library(other)
+    old = OldPool(own)
+    site.start("work").wait_log(WAITS)
+    id = site.push()
+    assert has_old_library(own)
+    old.stop()
+    site.wait_state(id, "succeeded")
+    assert has_old_library(other)
