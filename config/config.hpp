@@ -59,13 +59,14 @@ struct RetentionConfig {
   bool operator==(const RetentionConfig&) const = default;
 };
 
-/// An entry of [queues] or [groups].
+/// An entry of [queues], [groups] or [plans].
 struct Limits {
   std::optional<std::int64_t> concurrency_limit;
   std::optional<std::int64_t> cost_budget;
   std::optional<Rate> rate_limit;
   std::optional<Rate> token_rate;
   std::optional<std::int64_t> max_waiting;  ///< queues only
+  std::optional<std::int64_t> weight;       ///< not for queues
   bool operator==(const Limits&) const = default;
 };
 
@@ -136,6 +137,7 @@ struct Config {
   RetentionConfig retention;
   ByName<Limits> queues;
   ByName<Limits> groups;  ///< a name that ends in * is a prefix
+  ByName<Limits> plans;
   ByName<HandlerConfig> handlers;
   ByName<WorkflowConfig> workflows;
   std::vector<std::string> warnings;  ///< as `file:line:column: warning: message`; the config works all the same

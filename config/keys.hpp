@@ -80,9 +80,9 @@ struct Retention {
   }
 };
 
-struct Group {
+/// What queues and groups have in common.
+struct Account {
   using Value = Limits;
-  static constexpr std::string_view place = "[groups.NAME]";
   static void each(auto key) {
     key("concurrency_limit", &Value::concurrency_limit, amount);
     key("cost_budget", &Value::cost_budget, budget);
@@ -91,11 +91,24 @@ struct Group {
   }
 };
 
+struct Group {
+  using Value = Limits;
+  static constexpr std::string_view place = "[groups.NAME]";
+  static void each(auto key) {
+    Account::each(key);
+    key("weight", &Value::weight, rule::Whole<std::int64_t>{1, max_count});
+  }
+};
+
+struct Plan : Group {
+  static constexpr std::string_view place = "[plans.NAME]";
+};
+
 struct Queue {
   using Value = Limits;
   static constexpr std::string_view place = "[queues.NAME]";
   static void each(auto key) {
-    Group::each(key);
+    Account::each(key);
     key("max_waiting", &Value::max_waiting, budget);
   }
 };
@@ -175,6 +188,7 @@ struct Top {
     key("retention", &Value::retention, Nested<Retention>{});
     key("queues", &Value::queues, Named<Queue>{"queue"});
     key("groups", &Value::groups, Named<Group>{"group"});
+    key("plans", &Value::plans, Named<Plan>{"plan"});
     key("handlers", &Value::handlers, Named<Handler>{"handler"});
     key("workflows", &Value::workflows, Named<Workflow>{"workflow"});
   }

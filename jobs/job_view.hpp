@@ -27,6 +27,7 @@ struct JobView {
   std::int64_t interruptions = 0;
   std::optional<std::string> error;
   std::optional<std::string> group;
+  std::optional<std::string> concurrency_group;
   std::int64_t priority = 0;
   std::optional<std::int64_t> limit;
   std::optional<std::int64_t> cost;
@@ -38,8 +39,8 @@ struct JobView {
   std::optional<std::int64_t> due_in_ms;  ///< of a delayed job that was looked up by its id
 };
 BOOST_DESCRIBE_STRUCT(JobView, (),
-                      (id, handler, queue, state, attempts, interruptions, error, group, priority, limit, cost, tokens,
-                       unique, run, step, pushed_at_ms, due_in_ms))
+                      (id, handler, queue, state, attempts, interruptions, error, group, concurrency_group, priority,
+                       limit, cost, tokens, unique, run, step, pushed_at_ms, due_in_ms))
 
 struct JobDetails {
   JobView view;

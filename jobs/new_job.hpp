@@ -12,6 +12,7 @@ namespace queue {
 struct PushOptions {
   std::optional<std::string> queue;
   std::optional<std::string> group;
+  std::optional<std::string> concurrency_group;
   std::optional<std::int64_t> limit;
   std::optional<std::int64_t> cost;
   std::optional<std::int64_t> tokens;
@@ -25,7 +26,8 @@ struct PushOptions {
   static constexpr std::array json_rules{JsonRule{.member = "awaited", .key = "await", .absent_if_empty = true}};
 };
 BOOST_DESCRIBE_STRUCT(PushOptions, (),
-                      (queue, group, limit, cost, tokens, priority, unique, delay, unique_for, awaited))
+                      (queue, group, concurrency_group, limit, cost, tokens, priority, unique, delay, unique_for,
+                       awaited))
 
 struct NewJob {
   std::string handler;

@@ -35,10 +35,13 @@ struct AccountStatus {
   std::optional<RateUse> token_rate;
   bool paused = false;
   std::optional<std::int64_t> resumes_in_ms;
+  std::optional<std::string> plan;
+  std::optional<std::int64_t> weight;
+  ByName<std::string> sources;  ///< where each limit comes from, by its key
 };
 BOOST_DESCRIBE_STRUCT(AccountStatus, (),
                       (name, waiting, running, concurrency_limit, cost_units, cost_budget, rate_limit, token_rate,
-                       paused, resumes_in_ms))
+                       paused, resumes_in_ms, plan, weight, sources))
 
 struct QueueStatus : AccountStatus {
   std::int64_t delayed = 0;
