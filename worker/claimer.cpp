@@ -89,8 +89,8 @@ bool Claimer::fits_beside_own_boots(const Handler& handler, const HostState& hos
   return needed <= *host_state.worker_memory;
 }
 
-bool Claimer::may_offer(const Handler& handler, const HostState& host_state, const Admitter& admitter) {
-  const Admission admission = admitter.admit({.handler = handler.index});
+bool Claimer::may_offer(const Handler& handler, const HostState& host_state, const Admitter& admitter,
+                        Admission admission, Instant now) {
   if (!is_in_reach(admission)) return false;
   const auto leave_to_others = [this] {
     asked_.left_some_to_others = true;
@@ -98,7 +98,7 @@ bool Claimer::may_offer(const Handler& handler, const HostState& host_state, con
   };
   if (waits_for_boot(handler) || !fits_beside_own_boots(handler, host_state, admitter)) return leave_to_others();
   if (executor_.ready_process(handler) != nullptr) return true;
-  if (!host_state.may_launch(handler.index, Clock::now()))
+  if (!host_state.may_launch(handler.index, now))
     return host_state.has_ready_process(handler.index) ? leave_to_others() : false;
   if (executor_.is_booting(handler)) return leave_to_others();
   if (admitter.boot_slots(handler.index) == 0) return true;
@@ -113,7 +113,8 @@ bool Claimer::may_offer(const Handler& handler, const HostState& host_state, con
   return true;
 }
 
-Offer Claimer::offer(const Handler& handler, const HostState& host_state, const Admitter& admitter) {
+Offer Claimer::offer(const Handler& handler, const HostState& host_state, const Admitter& admitter,
+                     Admission admission) {
   const HandlerConfig& config = handler.config;
   const int free_slots = executor_.free_slots(handler);
   const WarmRunner* process = executor_.ready_process(handler);
@@ -128,7 +129,8 @@ Offer Claimer::offer(const Handler& handler, const HostState& host_state, const 
   Candidate candidate{.handler = handler.index, .process = process != nullptr ? &process->tracked() : nullptr};
   const bool is_cramped = !fits_in_worker(host_state, executor_.worker(), handler.index);
   const bool has_place = !is_cramped && has_slot_for(handler);
-  const bool fits = has_place && !asked_.makes_room && admitter.admit(candidate) == Admission::fits;
+  const bool fits = has_place && !asked_.makes_room &&
+                    (process != nullptr ? admitter.admit(candidate) : admission) == Admission::fits;
   // A process that runs several jobs at once may lack the memory for all its free slots.
   const int fitting = fits ? admitter.jobs_that_fit(candidate, slots) : 0;
   candidate.urgent = true;
@@ -152,9 +154,11 @@ void Claimer::add_offers(ClaimRequest& claim) {
   const auto decide = [&](const Handler& handler) -> std::optional<Offer> {
     // The reserved job's handler is offered even without a slot, so that the store can say whether the job still waits.
     const bool is_reserved = reserved && reserved->handler == handler.index;
-    if (!(is_reserved || has_slot_for(handler)) || !may_offer(handler, *host_state, admitter)) return std::nullopt;
+    if (!is_reserved && !has_slot_for(handler)) return std::nullopt;
+    const Admission admission = admitter.admit({.handler = handler.index});
+    if (!may_offer(handler, *host_state, admitter, admission, now)) return std::nullopt;
     if (is_reserved) claim.reserved = {handler.config.name, reserved->priority, reserved->alone};
-    return offer(handler, *host_state, admitter);
+    return offer(handler, *host_state, admitter, admission);
   };
   roster_.offer_all(claim, *host_state, decide);
   if (reserved) asked_.reserved_since = reserved->since;

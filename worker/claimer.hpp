@@ -37,10 +37,13 @@ class Claimer {
   [[nodiscard]] bool has_slot_for(const Handler& handler) const;
   [[nodiscard]] bool waits_for_boot(const Handler& handler) const;
   [[nodiscard]] const Handler* bound_handler() const;
-  [[nodiscard]] bool may_offer(const Handler& handler, const HostState& host_state, const Admitter& admitter);
+  /// Here and in `offer`, `admission` is that of a job of the handler in a new process.
+  [[nodiscard]] bool may_offer(const Handler& handler, const HostState& host_state, const Admitter& admitter,
+                               Admission admission, Instant now);
   [[nodiscard]] bool fits_beside_own_boots(const Handler& handler, const HostState& host_state,
                                            const Admitter& admitter) const;
-  [[nodiscard]] Offer offer(const Handler& handler, const HostState& host_state, const Admitter& admitter);
+  [[nodiscard]] Offer offer(const Handler& handler, const HostState& host_state, const Admitter& admitter,
+                            Admission admission);
   [[nodiscard]] bool keep_room(const std::optional<ReservedJob>& wanted, const Handler* taken);
   void boot(const std::string& name);
   [[nodiscard]] bool may_shut_out_others(const Batch& batch);
