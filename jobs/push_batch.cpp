@@ -1,5 +1,6 @@
 #include "jobs/push_batch.hpp"
 
+#include <cstdint>
 #include <utility>
 
 #include "jobs/job_view.hpp"
@@ -7,15 +8,17 @@
 namespace queue {
 namespace {
 
-// Roughly the time that Redis takes for each. A lane or a lane set may have to be made, at about twice its figure.
+// Roughly the time that Redis takes for each. Making a lane takes far longer, but the store sees to that itself.
 constexpr std::size_t job_us = 2;
 constexpr std::size_t run_us = 1;
 constexpr std::size_t delay_us = 12;
 constexpr std::size_t unique_key_us = 10;
-constexpr std::size_t lane_us = 12;
-constexpr std::size_t lane_set_us = 30;
-constexpr std::size_t max_batch_us = 5000;
+constexpr std::size_t lane_us = 7;
+constexpr std::size_t lane_set_us = 15;
+constexpr std::size_t max_batch_us = 4000;
 constexpr std::size_t max_batch_bytes = std::size_t{1} << 20;
+/// ROUTE, EXTRAS, TERMS and COUNT, which come before a run's payloads.
+constexpr std::size_t run_header_size = 4;
 
 /// What a push puts in a job's extras; see jobs/lua/job.lua.
 struct PushedExtras {
@@ -91,12 +94,30 @@ bool PushBatch::full() const { return work_us_ >= max_batch_us || bytes_ >= max_
 
 Pushed PushBatch::push(Client& client) {
   if (arguments_.empty()) return {};
-  const auto reply = client.call_once_replicated("push_batch", std::exchange(*this, {}).arguments_);
+  // The store takes a sole run whole, so what may be a huge payload needs no copy.
+  const bool is_one_run = count_at_ < run_header_size;
+  const auto reply = client.call_once_replicated("push_batch", is_one_run ? std::exchange(arguments_, {}) : arguments_);
   Pushed pushed{.refusal = reply.at(1)};
   for (std::size_t at = 0; at < reply[0].size(); at += job_id_bytes) {
     pushed.ids.push_back(reply[0].substr(at, job_id_bytes));
   }
+  drop_runs(pushed.refusal.empty() ? pushed.ids.size() : SIZE_MAX);
   return pushed;
+}
+
+void PushBatch::drop_runs(std::size_t jobs) {
+  std::size_t end = 0;
+  while (jobs > 0 && end < arguments_.size()) {
+    const std::size_t count = std::stoul(arguments_.at(end + run_header_size - 1));
+    jobs -= count;
+    end += run_header_size + count;
+  }
+  if (end == arguments_.size()) {
+    *this = {};
+    return;
+  }
+  arguments_.erase(arguments_.begin(), arguments_.begin() + static_cast<std::ptrdiff_t>(end));
+  count_at_ -= end;
 }
 
 }  // namespace queue

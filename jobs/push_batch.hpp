@@ -13,7 +13,7 @@ namespace queue {
 
 struct Pushed {
   std::vector<std::string> ids;  ///< of the accepted jobs, which are the first of the batch
-  std::string refusal;           ///< why the store refused the next job; empty if it accepted all
+  std::string refusal;           ///< why the store refused the next job; empty if it refused none
 };
 
 class PushBatch {
@@ -21,11 +21,15 @@ class PushBatch {
   void add(NewJob job);
   /// True once more jobs would make the call hold Redis for too long.
   [[nodiscard]] bool full() const;
-  /// Leaves the batch empty.
+  [[nodiscard]] bool empty() const { return arguments_.empty(); }
+  /// Makes one call. If the jobs need many new lanes the store takes only the first, and the rest stay in the batch.
+  /// A refusal empties it.
   [[nodiscard]] Pushed push(Client& client);
 
  private:
   void begin_run(NewJob job);
+  /// Removes the first runs, which have so many jobs.
+  void drop_runs(std::size_t jobs);
 
   Parts arguments_;
   /// Consecutive jobs that differ only in their payloads are one run. The store gathers each lane's runs.

@@ -91,12 +91,15 @@ class LinePusher {
 
  private:
   void push_batch(LineBatch& batch) {
-    const auto pushed = batch.jobs.push(client_);
-    pushed_ += std::ssize(pushed.ids);
-    print_ids(pushed.ids);
-    next_line_ = pushed.refusal.empty() ? batch.line_numbers.back() + 1 : batch.line_numbers.at(pushed.ids.size());
-    if (!pushed.refusal.empty()) throw StoreError(StoreFault::full, pushed.refusal);
-    progress_.show(pushed_, total_);
+    for (std::size_t done = 0; !batch.jobs.empty();) {
+      const auto pushed = batch.jobs.push(client_);
+      done += pushed.ids.size();
+      pushed_ += std::ssize(pushed.ids);
+      print_ids(pushed.ids);
+      next_line_ = done < batch.line_numbers.size() ? batch.line_numbers[done] : batch.line_numbers.back() + 1;
+      if (!pushed.refusal.empty()) throw StoreError(StoreFault::full, pushed.refusal);
+      progress_.show(pushed_, total_);
+    }
   }
 
   void print_ids(const std::vector<std::string>& ids) {

@@ -8,6 +8,7 @@ local Functions = require('store/lua/functions')
 local Input = require('store/lua/input')
 local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
+local Lanes = require('jobs/lua/lanes')
 local Limits = require('budgets/lua/limits')
 local Maintenance = require('store/lua/maintenance')
 local Once = require('store/lua/once')
@@ -145,16 +146,31 @@ Functions.register('push', 'adds', function(arguments)
   return finish(batch)
 end)
 
+-- Roughly the time that it takes to make a lane, what the first new lane of each lane set adds, and how much of both
+-- one call may spend.
+local NEW_LANE_US, LANE_SET_US, OPENING_US_A_CALL = 35, 90, 3000
+
+-- What the route's first job in this batch will cost beyond what the command has reckoned with.
+local function opening_us(batch, route, sets_seen)
+  if batch.entries[route.name] or Lanes.get(route.tag) then return 0 end
+  if sets_seen[route.set] then return NEW_LANE_US end
+  sets_seen[route.set] = true
+  return NEW_LANE_US + LANE_SET_US
+end
+
 -- queue_push_batch CLIENT NUMBER [ROUTE EXTRAS TERMS COUNT PAYLOAD...]...
 -- For the command line, which has checked everything, and keeps a call short (jobs/push_batch.cpp). ROUTE and EXTRAS
 -- are the text that jobs/lua/job.lua describes. TERMS is '', or JSON with any of delay (in ms), unique and await (for a
 -- job whose answer will be asked for).
--- Returns the ids of the jobs that were accepted, 28 bytes each, end to end; and '', or why it stopped at the next.
+-- Returns the ids of the jobs that were accepted, 28 bytes each, end to end; and '', or why it refuses the next.
+-- Without a refusal it may still stop before a ROUTE, once it has made many lanes. The rest must then be sent again.
 Once.register('push_batch', 'adds', function(arguments)
-  local batch, at = new_batch(), 3
-  while arguments[at] do
-    local route, terms, count = Job.route(arguments[at]), arguments[at + 2], tonumber(arguments[at + 3])
-    if not add_run(batch, route, arguments[at + 1], terms ~= '' and cjson.decode(terms), arguments, at + 4, count) then
+  local batch, at, spent_us, sets_seen = new_batch(), 3, 0, {}
+  while arguments[at] and spent_us < OPENING_US_A_CALL do
+    local route, count = Job.route(arguments[at]), tonumber(arguments[at + 3])
+    local terms = arguments[at + 2] ~= '' and cjson.decode(arguments[at + 2])
+    if not terms or (terms.delay or 0) == 0 then spent_us = spent_us + opening_us(batch, route, sets_seen) end
+    if not add_run(batch, route, arguments[at + 1], terms, arguments, at + 4, count) then
       return { finish(batch), refusal_by(route.queue) }
     end
     at = at + 4 + count

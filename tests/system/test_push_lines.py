@@ -96,6 +96,15 @@ def test_interleaved_lanes_keep_the_order_of_the_lines_up_to_a_refusal(site):
         assert (job["payload"], job["group"], job["cost"]) == (str(n), f"t{n % 7}", 1 + n % 3)
 
 
+def test_lines_that_each_need_a_new_lane_are_pushed_once_and_in_order(site):
+    site.configure("[queues.default]\nmax_waiting = 1234")
+    lines = "".join(json.dumps({"handler": "h", "group": f"t{n // 2}", "payload": n}) + "\n" for n in range(1500))
+    outcome = push_lines(site, lines, status=3)
+    ids = outcome.stdout.split()
+    assert len(set(ids)) == 1234 == site.status()["jobs"]["waiting"] and "line 1235" in outcome.stderr
+    assert [site.job(ids[n])["payload"] for n in (0, 201, 777, 1233)] == ["0", "201", "777", "1233"]
+
+
 def test_a_lost_reply_pushes_nothing_twice(site, relay):
     relay.lose_reply_to(b"@lose@")
     ids = site.push_many({"text": "@lose@" if n == 1500 else "plain"} for n in range(3000))
