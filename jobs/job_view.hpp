@@ -33,6 +33,11 @@ struct JobView {
   std::optional<std::int64_t> cost;
   std::optional<std::int64_t> tokens;
   std::optional<std::string> unique;
+  std::optional<std::int64_t> at_ms;
+  std::optional<std::int64_t> expires_at_ms;
+  std::optional<std::string> debounce;
+  std::optional<std::int64_t> max_delay_ms;
+  std::optional<std::string> order;
   std::optional<std::string> run;  ///< of a workflow, with its step
   std::optional<std::string> step;
   std::int64_t pushed_at_ms = 0;
@@ -40,7 +45,8 @@ struct JobView {
 };
 BOOST_DESCRIBE_STRUCT(JobView, (),
                       (id, handler, queue, state, attempts, interruptions, error, group, concurrency_group, priority,
-                       limit, cost, tokens, unique, run, step, pushed_at_ms, due_in_ms))
+                       limit, cost, tokens, unique, at_ms, expires_at_ms, debounce, max_delay_ms, order, run, step,
+                       pushed_at_ms, due_in_ms))
 
 struct JobDetails {
   JobView view;

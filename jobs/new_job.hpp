@@ -20,14 +20,20 @@ struct PushOptions {
   std::optional<std::chrono::milliseconds> delay;
   std::optional<std::string> unique;
   std::optional<std::chrono::milliseconds> unique_for;
+  std::optional<std::chrono::milliseconds> at;          ///< Unix time
+  std::optional<std::chrono::milliseconds> expires_in;  ///< from the push
+  std::optional<std::chrono::milliseconds> expires_at;  ///< Unix time
+  std::optional<std::string> debounce;
+  std::optional<std::chrono::milliseconds> max_delay;
+  std::optional<std::string> order;
   bool awaited = false;  ///< the store keeps the job's outcome for `job_answer`, whatever the retention
 
   bool operator==(const PushOptions&) const = default;
   static constexpr std::array json_rules{JsonRule{.member = "awaited", .key = "await", .absent_if_empty = true}};
 };
 BOOST_DESCRIBE_STRUCT(PushOptions, (),
-                      (queue, group, concurrency_group, limit, cost, tokens, priority, unique, delay, unique_for,
-                       awaited))
+                      (queue, group, concurrency_group, limit, cost, tokens, priority, unique, delay, unique_for, at,
+                       expires_in, expires_at, debounce, max_delay, order, awaited))
 
 struct NewJob {
   std::string handler;

@@ -13,6 +13,7 @@ namespace queue {
 
 struct Pushed {
   std::vector<std::string> ids;  ///< of the accepted jobs, which are the first of the batch
+  std::vector<bool> duplicates;  ///< for each id, whether its job was there already, by a unique or debounce key
   std::string refusal;           ///< why the store refused the next job; empty if it refused none
 };
 

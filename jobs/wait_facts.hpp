@@ -42,9 +42,19 @@ struct Obstacle {
 BOOST_DESCRIBE_STRUCT(Obstacle, (),
                       (kind, setting, account, name, opens_in, by, used, max, needs, reserved, window, paced))
 
+/// What a job waits behind in the sequence of its order or debounce key.
+struct JobsAhead {
+  std::int64_t count = 0;
+  std::string first;  ///< the id of the job whose turn it is
+  std::string state;  ///< of `first`, which is "cancelled" until the process of a cancelled job is gone
+  std::string last;   ///< the id of the job right before this one
+};
+BOOST_DESCRIBE_STRUCT(JobsAhead, (), (count, first, state, last))
+
 struct WaitFacts {
   JobView job;
   std::optional<std::int64_t> due_in_ms;
+  std::optional<JobsAhead> ahead;
   std::optional<Obstacle> obstacle;
 
   // For a waiting job that has no obstacle:
@@ -53,7 +63,7 @@ struct WaitFacts {
   bool alone = false;                    ///< the job must have a host to itself
   std::vector<SupervisorReport> pools;   ///< that have its handler and serve its queue; the reply's further parts
 };
-BOOST_DESCRIBE_STRUCT(WaitFacts, (), (job, due_in_ms, obstacle, supervisors, suspects, alone))
+BOOST_DESCRIBE_STRUCT(WaitFacts, (), (job, due_in_ms, ahead, obstacle, supervisors, suspects, alone))
 
 [[nodiscard]] WaitFacts parse_wait_facts(std::span<const std::string> reply, UnknownKeys unknown = UnknownKeys::ignore);
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "jobs/status.hpp"
+#include "jobs/stuck_orders.hpp"
 #include "jobs/waiting_jobs.hpp"
 #include "workflow/run_view.hpp"
 
@@ -26,6 +27,7 @@ struct FleetView {
   FleetStatus status;
   std::vector<BudgetUse> budgets;
   std::vector<WaitingJobs> waiting;
+  StuckOrders stuck_orders;
   RunTotals runs;
 };
 
