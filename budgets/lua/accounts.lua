@@ -82,9 +82,15 @@ function Accounts.take_loosened()
   return accounts
 end
 
+-- For a blocked account: a table in which to note what it has refused, and that lasts until its use changes.
+function Accounts.refusals(account)
+  account.refusals = account.refusals or {}
+  return account.refusals
+end
+
 -- The account may admit more, for a reason that its counts of running jobs and cost do not show.
 function Accounts.open_up(account)
-  opened[account] = true
+  opened[account], account.refusals = true, nil
   change(account)
   loosen(account)
 end
@@ -147,7 +153,7 @@ end
 
 -- Room that a call frees and takes back at once needs no wake hint.
 local function note_freed(account, count, cost)
-  account.freed, account.freed_cost = account.freed + count, account.freed_cost + cost
+  account.freed, account.freed_cost, account.refusals = account.freed + count, account.freed_cost + cost, nil
 end
 
 function Accounts.charge(account, count, cost)
@@ -212,7 +218,7 @@ local function clear(account)
   for i = 3, #fields do
     if account[fields[i]] then account[fields[i]] = nil end
   end
-  account.width = USUAL_FIELDS
+  account.width, account.refusals = USUAL_FIELDS, nil
 end
 
 function ACCOUNTS.tally(account)
@@ -224,7 +230,7 @@ function ACCOUNTS.tally(account)
   end
   if account.blocked then
     if opened[account] or account.freed > 0 or account.freed_cost > 0 then
-      account.blocked = nil
+      account.blocked, account.refusals = nil, nil
       Hints.wake()
     end
     account.freed, account.freed_cost = nil, nil

@@ -46,7 +46,7 @@ end
 -- `key` is JSON: texts_in for each policy, and then the handler whose own limit is left out. All the tenants under one
 -- pattern have the same key, and so share their limits.
 local tightest = Policy.derive(function(key)
-  local limits, parts = { rates = {}, policies = Policy.in_force() }, cjson.decode(key)
+  local limits, parts = { rates = {}, era = Policy.era() }, cjson.decode(key)
   local replaced = table.remove(parts)
   for _, part in ipairs(parts) do
     tighten(limits, part[1])
@@ -67,9 +67,9 @@ end
 
 local for_step = Policy.derive(function(key) return look_up(string.match(key, '(.*)\t(.*)')) end)
 
-local in_force
+local era
 
-local function note_policies() in_force = Policy.in_force() end
+local function note_policies() era = Policy.era() end
 
 Phases.begin.add(note_policies)
 
@@ -82,7 +82,7 @@ Limits.refresh = note_policies
 function Limits.of(account, route)
   if route and route.step_limit then return for_step(account.id .. '\t' .. route.handler) end
   local limits = account.limits
-  if not limits or limits.policies ~= in_force then
+  if not limits or limits.era ~= era then
     limits = look_up(account.id)
     account.limits = limits
   end

@@ -9,7 +9,7 @@
 -- and the names that `queue status` lists.
 -- The field `fleet` of the hash `meta` lists the policies in force. Each has its `pools`, one for each kind that runs
 -- it: { queues, without }, the queues that it serves (all if absent) and the handlers that it cannot run.
--- `meta.policy_changes` counts the changes to that list.
+-- `meta.policy_changes` counts the times that a policy has come or gone.
 
 local Cache = require('store/lua/cache')
 local Call = require('store/lua/call')
@@ -40,8 +40,10 @@ Cache.opened.add(function()
   if not fleet then load_fleet(Db.read('HGET', 'meta', 'fleet')) end
 end)
 
--- The list is the same table for as long as the policies and their pools are the same.
 function Policy.in_force() return fleet.policies end
+
+-- A value that stays the same for as long as the same policies are in force.
+function Policy.era() return fleet.memos end
 
 -- Returns `compute`, remembering its result for each key while the same policies are in force.
 function Policy.derive(compute)
@@ -108,6 +110,12 @@ function Policy.pin(digest, count)
   discard_unless_needed(digest)
 end
 
+local function digests_of(policies)
+  local digests = ''
+  for _, policy in ipairs(policies) do digests = digests .. policy.digest end
+  return digests
+end
+
 -- `pools` maps the digest of each complete policy to its list of pools.
 function Policy.enforce(pools, by_supervisor)
   local policies, before = {}, fleet
@@ -122,9 +130,13 @@ function Policy.enforce(pools, by_supervisor)
   if packed == before.packed then return end
   Db.write('HSET', 'meta', 'fleet', packed)
   load_fleet(packed)
-  -- Cached rows hold much that follows from the policies.
-  Cache.discard()
-  Call.meta.policy_changes = Call.meta.policy_changes + 1
+  if digests_of(policies) ~= digests_of(before.policies) then
+    -- Cached rows hold much that follows from the policies.
+    Cache.discard()
+    Call.meta.policy_changes = Call.meta.policy_changes + 1
+  else
+    fleet.memos = before.memos
+  end
   Policy.changed.run(before.policies)
   for _, policy in ipairs(before.policies) do discard_unless_needed(policy.digest) end
 end

@@ -24,7 +24,7 @@ LaneSets.leads.add(list)
 
 -- For a lane that has been placed. `is_last` says that it is new, and behind all others of its priority.
 function Ages.note(set, lane, is_last)
-  local is_covered = is_last and set.ready > 0 and LaneSets.ready_lane(set, 1).priority == lane.priority
+  local is_covered = is_last and set.ready > 0 and LaneSets.top_priority(set) == lane.priority
   if not is_covered or since(lane) < Call.now then list(lane) end
 end
 

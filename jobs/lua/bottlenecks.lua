@@ -11,31 +11,38 @@ local Call = require('store/lua/call')
 local LaneSets = require('jobs/lua/lane_sets')
 local Limiter = require('budgets/lua/limiter')
 local Limits = require('budgets/lua/limits')
+local Policy = require('fleet/lua/policy')
 local Queues = require('jobs/lua/queues')
+local Text = require('store/lua/text')
 
 local Bottlenecks = {}
 
 local MAX_PROVIDERS_BEHIND = 4
 
-local function least(route, figure, class)
-  if class ~= 'h' then return class == '+' and 1 or 0 end
-  for _, definition in ipairs(Limits.definitions(route.handler)) do
-    if definition[figure] == 0 then return 0 end
+-- A handler's provider, and whether its jobs take any cost and tokens under all of its definitions, as 1 or 0.
+local handler_facts = Policy.derive(function(handler)
+  local group = Limits.groups_of(handler)[1]
+  local facts = { provider = group and 'g' .. group or 'h' .. handler, cost = 1, tokens = 1 }
+  for _, definition in ipairs(Limits.definitions(handler)) do
+    facts.cost, facts.tokens = math.min(facts.cost, definition.cost), math.min(facts.tokens, definition.tokens)
   end
-  return 1
-end
+  return facts
+end)
 
--- Gives the set the least that its jobs take, and the names of its bottlenecks in its queue and at its provider.
+local LEAST = { ['0'] = 0, ['+'] = 1 }
+
+-- Gives the set the least that its jobs take, and the names of its bottlenecks at its provider and in its queue.
 local function name_bottlenecks(set)
-  local route = set.route
-  set.least_cost, set.least_tokens = least(route, 'cost', route.cost_class), least(route, 'tokens', route.tokens_class)
+  local route, facts = set.route, handler_facts(set.handler)
+  set.least_cost, set.least_tokens = LEAST[route.cost_class] or facts.cost, LEAST[route.tokens_class] or facts.tokens
   -- A step's own limit takes the place of another, so such a set shares its bottlenecks with no other.
-  set.suffix = string.format('\t%d%d%s', set.least_cost, set.least_tokens, route.step_limit and set.id or '')
-  set.at_provider = Accounts.provider(route, Limits.groups_of(route.handler)[1]).id .. set.suffix
-  set.bottlenecks = set.at_provider .. '\n' .. route.queue_account .. set.suffix
+  set.suffix = '\t' .. Text.number(set.least_cost) .. Text.number(set.least_tokens)
+    .. (route.step_limit and set.id or '')
+  set.at_provider = (route.step_group and 'g' .. route.step_group or facts.provider) .. set.suffix
+  set.in_queue = route.queue_account .. set.suffix
 end
 
-local function is_shut(set, account, rank)
+local function refuses_least(set, account, rank)
   if Limiter.closed(account, set.route) then return true end
   local slots, _, rate = Limiter.slots(account, set.route, rank, set.least_tokens)
   if slots > 0 then
@@ -47,12 +54,16 @@ local function is_shut(set, account, rank)
   return true
 end
 
--- For an account that has refused the set's lane.
-function Bottlenecks.note(claimant, set, lane, account)
-  if set.queue.ready == 1 and Call.meta.active <= 1 then return end
+-- Whether the account, which has refused the set's lane, is shut for all that would follow it.
+function Bottlenecks.is_shut(set, lane, account)
+  if set.queue.ready == 1 and Call.meta.active <= 1 then return false end
   if not set.suffix then name_bottlenecks(set) end
-  if not is_shut(set, account, { priority = lane.priority }) then return end
-  local name, score = account.id .. set.suffix, LaneSets.first_unreserved_score(lane.priority)
+  return refuses_least(set, account, { priority = lane.priority })
+end
+
+-- For such an account.
+function Bottlenecks.note(claimant, set, account, priority)
+  local name, score = account.id .. set.suffix, LaneSets.first_unreserved_score(priority)
   claimant.shut, claimant.shut_to_others = claimant.shut or {}, claimant.shut_to_others or {}
   claimant.shut_to_others[name] = score
   -- A job that a busy worker cannot start reserves no slot, so one that it can start must still be looked at.
@@ -69,20 +80,20 @@ local function is_still_behind(claimant, behind)
 end
 
 local function lowest_shut(shut, set)
-  local score = Call.NEVER * 2
-  for name in string.gmatch(set.bottlenecks, '[^\n]+') do score = math.min(score, shut[name] or score) end
-  return score
+  local at_provider, in_queue = shut[set.at_provider] or math.huge, shut[set.in_queue] or math.huge
+  return at_provider < in_queue and at_provider or in_queue
 end
 
--- The place of the first of these sets, from that place on, that no shut bottleneck holds. Only for a claimant that has
--- `shut`. Thousands may be passed over, and neighbours mostly wait for the same.
-function Bottlenecks.pass_sets(claimant, sets, place)
-  local only, set, bottlenecks, shut_from = claimant.only, sets[place], nil, nil
-  if set and set.queue.behind and is_still_behind(claimant, set.queue.behind) then return #sets + 1 end
+-- The place of the first of these sets, from that place on, that no shut bottleneck holds, or at which `max_steps`
+-- have been spent. Only for a claimant that has `shut`. Thousands may be passed over, and neighbours mostly wait for
+-- the same.
+function Bottlenecks.pass_sets(claimant, sets, place, max_steps)
+  local only, set, provider, shut_from = claimant.only, sets[place], nil, nil
   while set do
-    if set.bottlenecks ~= bottlenecks or not bottlenecks then
+    if set.at_provider ~= provider or not provider then
+      if Call.steps > max_steps then break end
       if not set.suffix then name_bottlenecks(set) end
-      bottlenecks, shut_from = set.bottlenecks, lowest_shut(only and claimant.shut_to_others or claimant.shut, set)
+      provider, shut_from = set.at_provider, lowest_shut(only and claimant.shut_to_others or claimant.shut, set)
     end
     if set.score < shut_from or only and set.handler == only and set.score < lowest_shut(claimant.shut, set) then
       break
@@ -93,7 +104,10 @@ function Bottlenecks.pass_sets(claimant, sets, place)
   return place
 end
 
--- Likewise for queues.
+-- Whether all of the queue's sets are held.
+function Bottlenecks.hold_queue(claimant, queue) return queue.behind and is_still_behind(claimant, queue.behind) end
+
+-- As Bottlenecks.pass_sets, for queues.
 function Bottlenecks.pass_queues(claimant, queues, place)
   local held, queue = {}, queues[place]
   while queue do
@@ -110,11 +124,12 @@ end
 
 -- For a queue in which such a claimant has found nothing.
 function Bottlenecks.note_queue(claimant, queue)
-  if queue.behind and is_still_behind(claimant, queue.behind) then return end
+  if Bottlenecks.hold_queue(claimant, queue) then return end
   local sets, providers, seen = LaneSets.sorted(queue), {}, {}
   for _, set in ipairs(sets) do
-    if not set.suffix then name_bottlenecks(set) end
-    if not claimant.shut[set.at_provider] or set.score < claimant.shut[set.at_provider] then return end
+    if not set.suffix or not claimant.shut[set.at_provider] or set.score < claimant.shut[set.at_provider] then
+      return
+    end
     if not seen[set.at_provider] then seen[set.at_provider], providers[#providers + 1] = true, set.at_provider end
   end
   if not sets[1] or #providers > MAX_PROVIDERS_BEHIND then return end

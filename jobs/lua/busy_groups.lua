@@ -8,8 +8,8 @@ local Waiting = require('jobs/lua/waiting')
 
 local BusyGroups = {}
 
-local RUNNING_JOBS_READ = 400
-local WAITING_JOBS_READ = 128
+local RUNNING_JOBS_READ = 200
+local WAITING_JOBS_READ = 64
 
 -- Returns the names of at least `count` groups, if there are so many, and of no more than three times that.
 function BusyGroups.find(count)

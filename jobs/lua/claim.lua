@@ -12,6 +12,7 @@ local Offers = require('jobs/lua/offers')
 local Placement = require('jobs/lua/placement')
 local Queues = require('jobs/lua/queues')
 local Reconsider = require('jobs/lua/reconsider')
+local Refusals = require('jobs/lua/refusals')
 local Select = require('jobs/lua/select')
 local Take = require('jobs/lua/take')
 
@@ -156,15 +157,16 @@ function Claim.run(claim)
   request.supervisor, request.reserves, request.idle = claim.supervisor, true, is_idle
   local lane, solo = take_first(claim, answer)
   answer.again = request.again
-  -- What was shut may have been opened by the reservations that a take has ended.
-  request.reserves, request.idle, request.shut, request.shut_to_others = false, false, nil, nil
+  request.reserves, request.idle = false, false
+  Refusals.forget(request)
   if claim.max then
     if not solo and claim.taken < claim.max then fill(claim, lane) end
     if claim.again then answer.again = request.offset or 0 end
     answer.batches, answer.time = claim.batches, { math.floor(Clock.microseconds / 1e6), Clock.microseconds % 1e6 }
   end
   if lane and request.peek and not answer.more then
-    request.offset, request.again, request.shut, request.shut_to_others = nil, nil, nil, nil
+    request.offset, request.again = nil, nil
+    Refusals.forget(request)
     answer.more = Select.anywhere(request, stop) or request.again ~= nil
   end
   if request.reserved and not answer.wanted then confirm_room(request, answer) end

@@ -49,7 +49,7 @@ function Estimate.set(set, definition, tally)
   end
   for place = 1, sampled do
     local lane = LaneSets.ready_lane(set, place, place == 1 and 0 or sampled - place)
-    Call.spend(2)
+    Call.spend(3)
     needs = Requirements.of_head(lane, definition)
     local room = shared_room()
     if room == 0 and not Requirements.obstacle(needs, 'job') then return total end

@@ -1,6 +1,5 @@
 -- Judges the lane whose turn it is in a lane set. If its head may not start, this parks the lane, sets the head aside
--- or reserves for it. jobs/lua/select.lua says what a claimant is; its `needed` has the accounts that an earlier job,
--- which it could run, is waiting for.
+-- or reserves for it. jobs/lua/select.lua says what a claimant is.
 
 local Accounts = require('budgets/lua/accounts')
 local Bottlenecks = require('jobs/lua/bottlenecks')
@@ -13,6 +12,7 @@ local Limits = require('budgets/lua/limits')
 local Offers = require('jobs/lua/offers')
 local Placement = require('jobs/lua/placement')
 local Records = require('jobs/lua/records')
+local Refusals = require('jobs/lua/refusals')
 local Requirements = require('budgets/lua/requirements')
 local Reservations = require('budgets/lua/reservations')
 local Turns = require('jobs/lua/turns')
@@ -49,16 +49,6 @@ local function note_refusal(needs, obstacle, claimant)
   if obstacle.account.reservations then Handover.watch(obstacle.account) end
 end
 
-local function need(account, claimant)
-  claimant.needed = claimant.needed or {}
-  claimant.needed[account] = true
-end
-
--- For a job that could start, and that the claimant leaves where it is.
-function Examine.pass_over(needs, claimant)
-  for _, account in ipairs(needs.accounts) do need(account, claimant) end
-end
-
 local function can_start(claimant, handler) return (claimant.only or handler) == handler end
 
 -- A job's turn has not come while an earlier one that the claimant could run needs the same account.
@@ -84,11 +74,12 @@ end
 
 -- No job of the lane's set may start.
 local function refuse_set(set, lane, needs, obstacle, claimant)
+  local account = obstacle.account
   note_refusal(needs, obstacle, claimant)
-  if obstacle.kind == 'full' and not obstacle.max and can_start(claimant, set.handler) then
-    need(obstacle.account, claimant)
-  end
-  Bottlenecks.note(claimant, set, lane, obstacle.account)
+  Refusals.note(claimant, set, lane, {
+    account = account, is_shut = Bottlenecks.is_shut(set, lane, account),
+    is_needed = obstacle.kind == 'full' and not obstacle.max and can_start(claimant, set.handler),
+  })
 end
 
 local function look_at_obstacles(set, lane, needs, claimant)
@@ -132,7 +123,6 @@ function Examine.lane(set, lane, claimant, definition)
   local needs = Requirements.of_head(lane, definition)
   local slots, cost, tokens = Requirements.room(needs)
   if slots then return 'start', needs, slots, cost, tokens end
-  Call.spend(1)
   return look_at_obstacles(set, lane, needs, claimant)
 end
 

@@ -2,6 +2,7 @@
 -- records must give way ahead of that: they keep out of a reserve below `maxmemory`.
 -- `meta.room_for_records` is the last reading, and `meta.room_due` when to take the next.
 
+local Cache = require('store/lua/cache')
 local Call = require('store/lua/call')
 
 local Headroom = {}
@@ -27,9 +28,10 @@ end
 -- Brings `meta.room_for_records` up to date; nil stands for no limit.
 function Headroom.measure()
   local meta = Call.meta
-  local info = Call.now >= (meta.room_due or 0) and read_info()
-  if not info then return end
+  if Call.now < (meta.room_due or 0) then return end
+  local info = read_info() or ''
   local limit = figure(info, 'maxmemory')
+  Cache.fit_into(limit)
   if limit == 0 then
     meta.room_for_records, meta.room_due = nil, Call.now + UNLIMITED_MS
     return

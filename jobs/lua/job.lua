@@ -65,7 +65,7 @@ Job.route = Cache.memo(function(name, tag)
 end)
 
 -- The part of a route that all lanes of a lane set share.
-function Job.route_of_set(set) return Job.route(set .. '\t\t\t0') end
+Job.route_of_set = shared_by
 
 function Job.route_for(options)
   return Job.route(table.concat({

@@ -6,6 +6,7 @@
 
 local Cache = require('store/lua/cache')
 local CachedRows = require('store/lua/cached_rows')
+local Call = require('store/lua/call')
 local Hook = require('store/lua/hook')
 local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
@@ -22,7 +23,7 @@ local reordered -- the sets whose `top` may be out of date
 local led_anew -- the sets whose `top` has changed in this call
 
 local NUMBER_LENGTH, PRIORITY_STEP, UNRESERVED = 11, 2 ^ 45, 2 ^ 44
-local LANES_A_READ = 7
+local LANES_A_READ, SETS_A_READ = 7, 128
 
 local function head_of(member) return string.sub(member, NUMBER_LENGTH + 1) end
 
@@ -79,26 +80,34 @@ end
 function LaneSets.read_ahead(set, count) Order.read_ahead(order_of(set), count) end
 
 local function register(queue, set)
+  if queue.all[set] then return end
   local sets = queue.by_handler[set.handler] or {}
   queue.by_handler[set.handler], sets[#sets + 1], queue.all[set], set.queue = sets, set, true, queue
 end
 
--- Gives the queue `all` its sets as keys, the same `by_handler`, and the `sorted` list of those with a ready lane.
-local function load(queue)
-  local names = queue.sets > 0 and Index.after('sets', '', -1, queue.id .. '\t') or {}
-  queue.all, queue.by_handler, queue.sorted = {}, {}, {}
-  for _, set in ipairs(SETS.get_all(names)) do register(queue, set) end
+-- Gives the queue `all` its sets as keys, the same `by_handler`, and at last the `sorted` list of those with a ready
+-- lane. Returns false if it has stopped as the call has spent `max_steps`; the cache has what it has read so far.
+local function load(queue, max_steps)
+  if not queue.all then queue.all, queue.by_handler, queue.read_to = {}, {}, '' end
+  repeat
+    if Call.steps > max_steps then return false end
+    local names = queue.sets > 0 and Index.after('sets', queue.read_to, SETS_A_READ, queue.id .. '\t') or {}
+    for _, set in ipairs(SETS.get_all(names)) do register(queue, set) end
+    queue.read_to = names[SETS_A_READ]
+  until not queue.read_to
   for _, set in ipairs(SETS.changed) do
-    if set.route.queue == queue.id and not queue.all[set] then register(queue, set) end
+    if set.route.queue == queue.id then register(queue, set) end
   end
+  queue.sorted = {}
   for set in pairs(queue.all) do
     if set.member then queue.sorted[#queue.sorted + 1] = set end
   end
   table.sort(queue.sorted, lane_goes_before)
+  return true
 end
 
 local function refresh_top(set)
-  local queue, top = LaneSets.queue_of(set), LaneSets.ready_lane(set, 1)
+  local queue, top = LaneSets.queue_of(set), LaneSets.ready_lane(set, 1, 0)
   if set.member == (top and top.member) and set.score == (top and top.score) then return end
   local sorted = queue.sorted
   for i = 1, sorted and set.member and #sorted or 0 do
@@ -125,11 +134,10 @@ local function refresh_tops()
 end
 
 -- The queue's sets that have a ready lane, in the order of their first ones. The list holds until the next call of
--- this function.
-function LaneSets.sorted(queue)
+-- this function. With `max_steps` it is nil while the sets are too many to read within those.
+function LaneSets.sorted(queue, max_steps)
   refresh_tops()
-  if not queue.all then load(queue) end
-  return queue.sorted
+  return (queue.sorted or load(queue, max_steps or Call.NEVER)) and queue.sorted or nil
 end
 
 -- The same for the sets of one set's queue and handler. A lone one's rank may be out of date.
@@ -146,7 +154,7 @@ end
 
 -- The queue's sets, as keys. Some may have no lane.
 function LaneSets.all(queue)
-  if not queue.all then load(queue) end
+  LaneSets.sorted(queue)
   return queue.all
 end
 
@@ -156,7 +164,7 @@ function LaneSets.count_lanes(set, count)
     queue.sets = queue.sets + count
     Queues.change(queue)
   end
-  if queue.all and not queue.all[set] then register(queue, set) end
+  if queue.all then register(queue, set) end
   set.lanes = set.lanes + count
   SETS.change(set)
 end
@@ -179,8 +187,9 @@ end
 
 function LaneSets.remove(set, lane)
   if not lane.member then return end
+  if lane.member == set.member then reordered[set] = true end
   Order.remove(order_of(set), lane)
-  lane.score, reordered[set] = nil, true
+  lane.score = nil
   count_ready(set, -1)
 end
 
@@ -193,6 +202,11 @@ function LaneSets.first_unreserved_score(priority) return (100 - priority) * PRI
 
 function LaneSets.priority_of(score) return 100 - math.floor(score / PRIORITY_STEP) end
 
+-- For a set that has a ready lane.
+function LaneSets.top_priority(set)
+  return reordered[set] and LaneSets.ready_lane(set, 1, 0).priority or LaneSets.priority_of(set.score)
+end
+
 -- When the head of the set's first lane was pushed, in microseconds.
 function LaneSets.top_time(set) return Job.time_of(head_of(set.member)) end
 
@@ -202,8 +216,11 @@ function LaneSets.put(set, lane)
   if member == was_ready and score == lane.score then return end
   local order = set.order or order_of(set)
   Order.remove(order, lane)
-  lane.score, lane.ranked, lane.member, reordered[set] = score, lane.number, member, true
+  lane.score, lane.ranked, lane.member = score, lane.number, member
   Order.add(order, lane)
+  if not reordered[set] and (not set.member or was_ready == set.member or lane_goes_before(lane, set)) then
+    reordered[set] = true
+  end
   Lanes.change_usual(lane)
   if not was_ready then count_ready(set, 1) end
 end

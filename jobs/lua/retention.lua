@@ -158,8 +158,8 @@ Maintenance.add(expire)
 
 Phases.retain.add(function()
   local meta = Call.meta
-  if meta.kept_bytes == 0 and not meta.room_for_records then return end
   Headroom.measure()
+  if meta.kept_bytes == 0 then return end
   local _, keep_bytes = Retention.limits()
   if meta.kept_bytes > keep_bytes then Hints.due(expire()) end
   if not kept then return end

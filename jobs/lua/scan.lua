@@ -57,9 +57,11 @@ local function read_lanes(filter, position, count, jobs)
       position = prefix .. Job.stamp_of(filter.after) .. '~'
     else
       position, jobs[#jobs + 1] = prefix .. stamp .. '~', Lanes.job(lane, members[i])
+      -- What the caller does to a job costs most if it is the first of its lane.
+      if tags[i] ~= tags[i - 1] then Call.spend(5) end
     end
   end
-  Call.spend(1 + #members / 4)
+  Call.spend(1 + #members / 2)
   return members[count] and position
 end
 

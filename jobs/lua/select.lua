@@ -19,6 +19,7 @@ local LaneSets = require('jobs/lua/lane_sets')
 local Lanes = require('jobs/lua/lanes')
 local Placement = require('jobs/lua/placement')
 local Queues = require('jobs/lua/queues')
+local Refusals = require('jobs/lua/refusals')
 local Turns = require('jobs/lua/turns')
 
 local Select = {}
@@ -36,18 +37,27 @@ local function earliest(skipped, lane, set)
   return lane, set
 end
 
+local function ask_again(claimant)
+  claimant.again = claimant.offset or 0
+  return true
+end
+
 -- Visits the sets that `list_sets(subject)` gives, and returns whether the search has ended. With `above`, it leaves
--- out lanes of that priority or less.
+-- out lanes of that priority or less. Its steps go on filling the cache or on changes, so a next call gets further.
 local function walk(list_sets, subject, claimant, visit, above)
   walks = walks + 1
   Placement.settle()
-  local sets, place, skipped, number = list_sets(subject), 1, nil, walks
+  local max_steps = Call.allowance()
+  local sets, place, skipped, number = list_sets(subject, max_steps), 1, nil, walks
+  if not sets then return ask_again(claimant) end
   while true do
     local set
     repeat
-      if claimant.shut then place = Bottlenecks.pass_sets(claimant, sets, place) end
+      if claimant.shut then place = Bottlenecks.pass_sets(claimant, sets, place, max_steps) end
+      if Call.steps > max_steps then return ask_again(claimant) end
       set = sets[place]
       local is_next = not set or set.walk ~= number and set.ready > 0 and claimant.offer(set.handler)
+        and not (set.refused_by and Refusals.still_stands(claimant, set))
       if not is_next then place = place + 1 end
     until is_next
     local lane = set and LaneSets.ready_lane(set, 1)
@@ -57,10 +67,7 @@ local function walk(list_sets, subject, claimant, visit, above)
     local score = lane.score
     local finding, needs, slots, cost, tokens = Examine.lane(set, lane, claimant, definition)
     if finding == 'again' then
-      if Call.is_spent() then
-        claimant.again = claimant.offset or 0
-        return true
-      end
+      if Call.is_spent() then return ask_again(claimant) end
       Placement.settle()
       sets, place = list_sets(subject), 1
       -- A lane that has moved forward may now be among those that were skipped.
@@ -70,10 +77,13 @@ local function walk(list_sets, subject, claimant, visit, above)
       skipped[set] = (skipped[set] or 0) + 1
       Lanes.change(lane)
     else
+      local before = Call.steps
       if finding == 'start' and visit(lane, needs, offer, slots, cost, tokens) then return true end
-      if finding == 'start' then Examine.pass_over(needs, claimant) end
+      max_steps = max_steps + Call.steps - before
+      if finding == 'start' then Refusals.pass_over(claimant, needs) end
       set.walk = number
       if skipped then skipped[set] = nil end
+      if claimant.shut and not skipped and Bottlenecks.hold_queue(claimant, set.queue) then return false end
     end
   end
 end
@@ -90,7 +100,7 @@ local function in_queue(queue, claimant, visit)
   if queue.ready == 0 then return false end
   if walk(LaneSets.sorted, queue, claimant, visit) then return true end
   if claimant.shut then Bottlenecks.note_queue(claimant, queue) end
-  Call.spend(0.5)
+  Call.spend(1)
   return false
 end
 

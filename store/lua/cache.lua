@@ -2,6 +2,7 @@
 -- be dropped between any two calls. It is trusted only while Redis holds the very `meta` that it last wrote or read.
 -- That has an epoch and a count of calls, since after a restore or a failover a bare count could come again.
 
+local Call = require('store/lua/call')
 local Hook = require('store/lua/hook')
 
 local Cache = {
@@ -10,16 +11,24 @@ local Cache = {
   opened = Hook.new(),
 }
 
--- Redis's maxmemory does not count what Lua holds. An item takes under 1 KiB, and a tenant has three.
-local MAX_ITEMS = 40000
+-- Redis's maxmemory does not count what Lua holds. A tenant has three items.
+local MIN_ITEMS, MAX_ITEMS, ITEM_BYTES = 4000, 40000, 1024
+-- Of maxmemory. With its garbage, a cache can take twice as much.
+local MAX_SHARE = 1 / 16
 -- A namespace's cache weighs this much by itself.
 local ITEMS_A_CACHE = 32
 
-local current, others, items, made = { tables = {} }, {}, 0, 0
+local current, others, items, made, max_items = { tables = {} }, {}, 0, 0, MAX_ITEMS
+
+-- A Redis with little memory gets a small cache. 0 stands for no limit.
+function Cache.fit_into(maxmemory)
+  max_items = maxmemory == 0 and MAX_ITEMS
+    or math.max(MIN_ITEMS, math.min(MAX_ITEMS, maxmemory * MAX_SHARE / ITEM_BYTES))
+end
 
 -- Returns the cached `meta` that was packed as this text, if there is one.
 function Cache.open(prefix, packed)
-  if items > MAX_ITEMS then current, others, items = { tables = {} }, {}, 0 end
+  if items > max_items then current, others, items = { tables = {} }, {}, 0 end
   if current.packed ~= packed then
     if current.packed then others[current.packed] = current end
     current, others[packed] = others[packed] or { tables = {} }, nil
@@ -51,7 +60,8 @@ function Cache.table(key)
   return found
 end
 
-function Cache.count_item() items = items + 1 end
+-- An item costs more than the time to make it, as Lua collects garbage in proportion to what a call allocates.
+function Cache.count_item() items, Call.steps = items + 1, Call.steps + 0.5 end
 
 -- Returns `compute` with a memory, so its result must depend on nothing but the key.
 function Cache.memo(compute)
@@ -60,8 +70,9 @@ function Cache.memo(compute)
   return function(key, hint)
     local value = known[key]
     if not value then
-      value, items = compute(key, hint), items + 1
+      value = compute(key, hint)
       known[key] = value
+      Cache.count_item()
     end
     return value
   end

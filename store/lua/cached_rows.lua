@@ -32,7 +32,6 @@ local function admit(schema, id, packed)
   local row = schema.blank(id)
   schema.rows[id] = row
   Cache.count_item()
-  Call.steps = Call.steps + 0.25
   if packed then
     row.stored, row.width = true, false
     fill(row, schema.fields, cmsgpack.unpack(packed))

@@ -19,6 +19,9 @@ end
 
 function Call.spend(steps) Call.steps = Call.steps + steps end
 
+-- The steps at which work that begins now should stop, if it must get somewhere even in a call that is spent.
+function Call.allowance() return Call.steps + STEPS_A_CALL end
+
 function Call.is_spent() return Call.steps >= STEPS_A_CALL end
 
 -- The next number of the one sequence that orders turns and reservations.
