@@ -57,7 +57,8 @@ int Admitter::boot_slots(std::size_t handler) const {
 }
 
 std::optional<Bytes> Admitter::room() const {
-  return host_state_.capacity ? std::optional(*host_state_.capacity - forecast_.total().reserved()) : std::nullopt;
+  if (!host_state_.capacity) return std::nullopt;
+  return *host_state_.capacity - forecast_.total().reserved() - host_state_.buffers.unmeasured();
 }
 
 /// With less than the headroom free, a new job would only be shed again. But a pool whose limit is so small that the
@@ -82,7 +83,7 @@ std::optional<Bytes> Admitter::left_beside(const MemoryReservation& reservation,
   // The end of this pool's jobs would not make room for what other programs crowd out.
   if (!host_state_.capacity || (size && !size->is_seen && size->bytes > host_state_.recent_capacity))
     return std::nullopt;
-  Need taken = more + need_with({.handler = reservation.handler, .size = size}, 1);
+  Need taken = more + need_with(candidate_of(reservation), 1);
   for (const TrackedProcess& tracked : host_state_.processes()) {
     if (tracked.busy() && tracked.started >= reservation.since && &tracked != but) taken += forecast_.of(tracked);
   }
@@ -91,8 +92,10 @@ std::optional<Bytes> Admitter::left_beside(const MemoryReservation& reservation,
 
 SizeBounds Admitter::size_bounds(bool urgent) const {
   const auto& reservation = host_state_.reservation;
-  return {least_of(room(), reservation && !urgent ? left_beside(*reservation, {}, nullptr) : std::nullopt),
-          least_of(host_state_.ceiling, host_state_.worker_memory)};
+  // In whole MiB, since the store looks over the jobs that are too large whenever this rises.
+  auto most = least_of(host_state_.ceiling, host_state_.worker_memory);
+  if (most && most != host_state_.worker_memory) most = 1_MiB * std::max<std::int64_t>(most->count >> 20, 0);
+  return {least_of(room(), reservation && !urgent ? left_beside(*reservation, {}, nullptr) : std::nullopt), most};
 }
 
 /// Whether `jobs` such jobs fit in one process, beside the running jobs and the one that room is kept for.
@@ -129,7 +132,7 @@ Admission Admitter::admit_by_memory_and_time(const Candidate& candidate) const {
   const HandlerState& handler_state = host_state_.handlers.at(candidate.handler);
   const TrackedProcess* process = candidate.process;
   const auto& size = candidate.size;
-  const Bytes declared = size && !size->is_seen ? size->bytes : handler_state.declared;
+  const Bytes declared = !size ? handler_state.declared : size->is_seen ? Bytes{} : size->bytes;
   const auto most = least_of(host_state_.ceiling, host_state_.worker_memory);
   if (declared > Bytes{} && most && declared > *most) return Admission::too_large;
   const auto duration = handler_state.profile.duration();

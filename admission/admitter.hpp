@@ -34,6 +34,13 @@ struct Candidate {
   Bytes buffers;  ///< what its worker will hold for the job, such as its payload
 };
 
+[[nodiscard]] inline Candidate candidate_of(const MemoryReservation& reservation) {
+  return {.handler = reservation.handler, .size = reservation.size, .buffers = reservation.buffers};
+}
+
+/// Stands for any job with a size of its own. If it is admitted, only such a job's size can keep that job out.
+inline constexpr OwnSize no_size{.is_seen = true};
+
 /// What a claim tells the store, so that it gives a job with a size of its own only where that is admitted. Each is
 /// nothing if it has no bound.
 struct SizeBounds {
@@ -49,7 +56,7 @@ class Admitter {
   [[nodiscard]] Admission admit(const Candidate& candidate) const;
 
   /// `urgent`: for the job that room is kept for, and jobs that outrank it. Whether anything but its size keeps a
-  /// handler's job out is told by `admit` with a size of zero.
+  /// handler's job out is told by `admit` with `no_size`.
   [[nodiscard]] SizeBounds size_bounds(bool urgent) const;
 
   /// How many jobs like a candidate that `fits` can start in its process now, from 1 to `most`.

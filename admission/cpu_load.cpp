@@ -83,6 +83,7 @@ bool CpuLoad::has_room(double times) const {
 
 bool CpuLoad::admits(std::size_t handler) const {
   if (!host_state_.cpu_bounds || busy_ < host_state_.cpu_bounds->min_jobs) return true;
+  if (host_state_.handlers.at(handler).is_owed_cpu) return true;
   const auto found = running_.find(handler);
   if (found != running_.end() && found->second.seen_computing >= capacity()) return false;
   if (is_quick_on_cpu(host_state_.handlers.at(handler))) return true;

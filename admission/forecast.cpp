@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "admission/buffer_room.hpp"
+
 namespace queue {
 namespace {
 
@@ -184,7 +186,7 @@ Need Forecast::by_profile(const TrackedProcess& tracked, int jobs) const {
 
 Need Forecast::of(const TrackedProcess& tracked) const {
   if (!tracked.busy()) return Need::exactly(tracked.used);
-  const Need buffers = Need::exactly(tracked.buffers);
+  const Need buffers = Need::exactly(result_to_come(tracked, host_state_.handlers.at(tracked.handler)));
   const int jobs = std::max(tracked.jobs, 1);
   if (!tracked.size) return by_profile(tracked, jobs) + buffers;
 

@@ -11,6 +11,7 @@
 
 #include <boost/describe/enum.hpp>
 
+#include "admission/buffer_ledger.hpp"
 #include "admission/handler_health.hpp"
 #include "admission/profile.hpp"
 #include "core/units.hpp"
@@ -60,7 +61,7 @@ struct TrackedProcess {
   std::optional<OwnSize> size;  ///< the sum over its `sized_jobs`, which is seen only if each is
   int sized_jobs = 0;
   bool has_declared_job = false;  ///< now, or since it was last learned from
-  Bytes buffers;                  ///< what its worker holds for its jobs, such as a payload
+  Bytes result;                   ///< how much of a large result its worker may have read
   Instant started;                ///< of the boot or of the latest job
   Instant grew;                   ///< when the process last reached a clearly higher peak
   Bytes grew_to;
@@ -104,6 +105,8 @@ struct HandlerState {
   Profile profile;
   bool profile_changed = false;
   std::optional<OwnSize> last_declared;  ///< by the push of the job that started last; those that wait are likely alike
+  LargeResult large_result;
+  bool is_owed_cpu = false;  ///< room was kept for its next job, which must not lose that for want of CPU
   HandlerHealth health;
 
   /// The larger of the declared and the measured peak. No job gets far past `limit`, whatever was measured.
@@ -119,6 +122,7 @@ struct MemoryReservation {
   bool alone = false;
   Instant since;
   std::optional<OwnSize> size;
+  Bytes buffers;  ///< for its payload
 };
 
 struct HostState {
@@ -132,6 +136,7 @@ struct HostState {
   bool overdrawn = false;               ///< less than the headroom is free
   std::optional<int> max_busy;          ///< after shedding for memory pressure
   std::optional<CpuBounds> cpu_bounds;  ///< nothing if the operator gave the pool its size
+  BufferLedger buffers;
   std::optional<MemoryReservation> reservation;
   std::optional<Instant> stop_at;   ///< --max-time
   std::optional<int> max_failures;  ///< a handler that has failed so often in a row gets no more trials

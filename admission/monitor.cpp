@@ -99,9 +99,15 @@ void Monitor::kill(const std::vector<int>& doomed) {
 }
 
 void Monitor::measure_own(const std::map<int, int>& workers, Instant now) {
-  if (workers.size() == own_workers_ && now - own_measured_ < 1s) return;
+  // Large payloads and results come and go within moments.
+  const Bytes filled = shared_memory_.lock()->buffers.filled;
+  if (filled != buffers_measured_) buffers_filled_at_ = now;
+  const bool has_buffers = buffers_filled_at_ && now - *buffers_filled_at_ < 2s;
+  const Duration interval = has_buffers ? 500us * std::ssize(workers) : 1s;
+  if (workers.size() == own_workers_ && now - own_measured_ < interval) return;
+  buffers_measured_ = filled;
   const PoolOverhead overhead = meter_.overhead(workers);
-  reading_.worker_size = overhead.each_worker;
+  if (!has_buffers) reading_.worker_size = overhead.each_worker;
   own_ = overhead.total;
   own_workers_ = workers.size();
   own_measured_ = now;
@@ -109,6 +115,7 @@ void Monitor::measure_own(const std::map<int, int>& workers, Instant now) {
 
 void Monitor::set_capacity(HostState& host_state, std::optional<Bytes> capacity, Instant now) {
   host_state.capacity = capacity;
+  host_state.buffers.measured = buffers_measured_;
   if (capacity && capacity < host_state.recent_capacity && now - capacity_was_best_ < 1s) return;
   host_state.recent_capacity = capacity;
   capacity_was_best_ = now;

@@ -56,6 +56,8 @@ class Monitor {
   Bytes own_;  ///< the supervisor's process tree, without handlers
   std::size_t own_workers_ = 0;
   Instant own_measured_;
+  Bytes buffers_measured_;  ///< see BufferLedger
+  std::optional<Instant> buffers_filled_at_;
   PressureWatch pressure_;
   Instant pressed_until_;
 };

@@ -48,8 +48,7 @@ class Shedding {
     if (std::ranges::any_of(idle_, may_take_it)) return;
     Bytes idle = freed_;
     for (const std::size_t index : idle_) idle += host_state_.processes()[index].used;
-    const Bytes lacking =
-        admitter.takes({.handler = wanted.handler, .size = wanted.size}) - admitter.room().value_or(Bytes{});
+    const Bytes lacking = admitter.takes(candidate_of(wanted)) - admitter.room().value_or(Bytes{});
     // Evict only if the wanted job can then start; else a warm process would be lost for nothing.
     if (lacking <= idle || admitter.busy() == 0) evict_until(lacking);
   }

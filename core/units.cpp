@@ -9,6 +9,7 @@
 
 #include "core/error.hpp"
 #include "core/input_limits.hpp"
+#include "core/size_units.hpp"
 #include "core/text.hpp"
 
 namespace queue {
@@ -26,17 +27,6 @@ constexpr auto time_units = std::to_array<DurationUnit>({
     {"s", 1s}, {"sec", 1s}, {"secs", 1s}, {"second", 1s}, {"seconds", 1s},
     {"ms", 1ms}, {"msec", 1ms}, {"millisecond", 1ms}, {"milliseconds", 1ms},
     {"us", 1us}, {"usec", 1us}, {"µs", 1us}});
-
-struct SizeUnit {
-  std::string_view name;
-  Bytes size;
-};
-constexpr auto size_units = std::to_array<SizeUnit>({
-    {"", {1}}, {"b", {1}}, {"byte", {1}}, {"bytes", {1}},
-    {"kib", 1_KiB}, {"ki", 1_KiB}, {"k", 1_KiB}, {"kb", {1000}},
-    {"mib", 1_MiB}, {"mi", 1_MiB}, {"m", 1_MiB}, {"mb", {1'000'000}},
-    {"gib", 1_GiB}, {"gi", 1_GiB}, {"g", 1_GiB}, {"gb", {1'000'000'000}},
-    {"tib", 1024_GiB}, {"ti", 1024_GiB}, {"t", 1024_GiB}, {"tb", {1'000'000'000'000}}});
 // clang-format on
 constexpr std::int64_t max_size_tib = 1024;
 

@@ -62,8 +62,10 @@ struct SupervisorReport {
   std::optional<double> cpu_load;  ///< the cores that running jobs want, if the pool admits jobs by CPU
   std::optional<Bytes> memory_limit;
   std::optional<Bytes> memory_available;
-  Bytes memory_reserved;          ///< what running jobs are still expected to grow by
-  bool memory_throttles = false;  ///< the kernel slows jobs that are about to exhaust it, in a delegated cgroup
+  Bytes memory_reserved;             ///< what running jobs are still expected to grow by
+  std::optional<Bytes> memory_room;  ///< for a job with a size of its own, now
+  std::optional<Bytes> largest_job;  ///< the same at best; jobs/lua/sizes.lua reads it
+  bool memory_throttles = false;     ///< the kernel slows jobs that are about to exhaust it, in a delegated cgroup
   /// How often the pool's jobs were `stopped`, and its processes killed for each KillReason, since it started.
   ByName<std::int64_t> memory_events;
   std::vector<WorkerReport> workers;
@@ -78,13 +80,15 @@ struct SupervisorReport {
                                          JsonRule{"memory_limit", "memory_limit_bytes"},
                                          JsonRule{"memory_available", "memory_available_bytes"},
                                          JsonRule{"memory_reserved", "memory_reserved_bytes"},
+                                         JsonRule{"memory_room", "memory_room_bytes"},
+                                         JsonRule{"largest_job", "largest_job_bytes"},
                                          JsonRule{"blocked", "holds"},
                                          JsonRule{"stats", "paces"}};
 };
 BOOST_DESCRIBE_STRUCT(SupervisorReport, (),
                       (host, pid, min_workers, max_workers, sizing, constraint, draining, queues, cpus, cpu_load,
-                       memory_limit, memory_available, memory_reserved, memory_throttles, memory_events, workers,
-                       blocked, stats, shared_slot_free, own_slot_free))
+                       memory_limit, memory_available, memory_reserved, memory_room, largest_job, memory_throttles,
+                       memory_events, workers, blocked, stats, shared_slot_free, own_slot_free))
 
 [[nodiscard]] std::int64_t busy_workers(const SupervisorReport& report);
 

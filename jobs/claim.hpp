@@ -18,9 +18,13 @@ namespace queue {
 struct ReservedJob {
   std::string handler;
   int priority = 0;
-  bool alone = false;  ///< the job must have the host to itself
+  bool alone = false;            ///< the job must have the host to itself
+  std::optional<Bytes> memory;   ///< its own size
+  bool seen = false;             ///< as `Job::memory_is_seen`
+  std::optional<Bytes> payload;  ///< if that is large
+  bool fits = false;             ///< in a request, for a job that has either: this worker can start it now
 };
-BOOST_DESCRIBE_STRUCT(ReservedJob, (), (handler, priority, alone))
+BOOST_DESCRIBE_STRUCT(ReservedJob, (), (handler, priority, alone, memory, seen, payload, fits))
 
 /// When a worker that keeps to one handler takes nothing, because another handler's job goes first: `always`, or only
 /// if that job is `urgent`, which is to have a higher priority or an earlier queue.
@@ -59,8 +63,9 @@ struct ClaimAnswer {
   std::optional<ReservedJob> wanted;  ///< what `reserved` should be from now on
   std::optional<std::int64_t> again;  ///< the call ran out of steps; ask again with this `offset`
   std::optional<std::string> boot;    ///< the warm handler whose job is next, and that needs another process
+  bool measure = false;               ///< the next job has a size of its own or a large payload; ask again with `room`
 };
-BOOST_DESCRIBE_STRUCT(ClaimAnswer, (), (batches, time, more, rival, wanted, again, boot))
+BOOST_DESCRIBE_STRUCT(ClaimAnswer, (), (batches, time, more, rival, wanted, again, boot, measure))
 
 /// What a worker reads of the JSON between an entry's stamp and its payload. The store keeps more there.
 struct JobExtras {
@@ -69,6 +74,8 @@ struct JobExtras {
   std::optional<std::chrono::milliseconds> put_off_at;  ///< the first put-off, by the store's clock
   std::optional<std::chrono::milliseconds> due;         ///< when the job joined its lane, if not at its push
   std::optional<Solo> solo;
+  std::optional<Bytes> memory;       ///< as its push declared
+  std::optional<Bytes> reached;      ///< see Outcome
   std::optional<std::int64_t> blob;  ///< the size of a payload that is the next part of the reply
   std::optional<std::string> run;
   std::optional<std::string> step;
@@ -76,6 +83,7 @@ struct JobExtras {
   std::optional<std::int64_t> shared;  ///< the version of the run's state that the payload leaves out
 };
 BOOST_DESCRIBE_ENUM(Solo, process, host)
-BOOST_DESCRIBE_STRUCT(JobExtras, (), (attempts, laters, put_off_at, due, solo, blob, run, step, item, shared))
+BOOST_DESCRIBE_STRUCT(JobExtras, (),
+                      (attempts, laters, put_off_at, due, solo, memory, reached, blob, run, step, item, shared))
 
 }  // namespace queue

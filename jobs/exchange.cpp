@@ -10,6 +10,7 @@ ReportedOutcome as_reported(const std::string& id, const Outcome& outcome) {
                            .kind = outcome.kind,
                            .tokens = outcome.tokens,
                            .result_bytes = outcome.result_bytes,
+                           .reached = outcome.reached,
                            .pause = outcome.pause,
                            .solo = outcome.solo};
   const bool is_failure = outcome.kind == OutcomeKind::failed || outcome.kind == OutcomeKind::dead;

@@ -33,10 +33,11 @@ struct ReportedOutcome {
   std::optional<std::chrono::milliseconds> delay;
   std::optional<std::int64_t> tokens;
   std::optional<std::int64_t> result_bytes;
+  std::optional<Bytes> reached;
   bool pause = false;
   bool solo = false;
 };
-BOOST_DESCRIBE_STRUCT(ReportedOutcome, (), (id, kind, error, delay, tokens, result_bytes, pause, solo))
+BOOST_DESCRIBE_STRUCT(ReportedOutcome, (), (id, kind, error, delay, tokens, result_bytes, reached, pause, solo))
 
 /// `exchange`: records outcomes, then claims. The stamp and the result of each success follow as arguments.
 struct ExchangeRequest : WorkerCall {

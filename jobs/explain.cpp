@@ -13,6 +13,7 @@ struct Cause {
   std::optional<WaitReason> reason;
   std::optional<std::string> subject;
   std::string message;
+  SizeHold size_hold = SizeHold::none;
 };
 
 std::string time_left(Duration span) { return format_duration(std::max(span, Duration{})); }
@@ -74,7 +75,11 @@ std::string suspect_sentence(std::int64_t max_suspects) {
 Cause from_pool(const SupervisorReport& pool, const WaitFacts& facts) {
   const std::string& handler = facts.job.handler;
   const std::string where = fmt::format("{} (pid {})", pool.host, pool.pid);
-  if (const auto blocked = pool.blocked.find(handler); blocked != pool.blocked.end()) {
+  const auto blocked = pool.blocked.find(handler);
+  const bool has_own_size = facts.job.memory_bytes || facts.job.reached_bytes;
+  if (const SizeHold hold = size_hold_of(pool, facts); hold != SizeHold::none && !is_failing(pool, handler))
+    return {WaitReason::memory, handler, describe_size_hold(hold, pool, facts), hold};
+  if (blocked != pool.blocked.end() && !(has_own_size && blocked->second.reason == WaitReason::memory)) {
     const auto& [reason, message] = blocked->second;
     return {reason, handler,
             reason == WaitReason::handler_failing
@@ -108,6 +113,7 @@ Cause from_pool(const SupervisorReport& pool, const WaitFacts& facts) {
 int distance_of(const Cause& cause) {
   if (cause.reason == WaitReason::ready) return 0;
   if (cause.reason == WaitReason::pool_full) return 1;
+  if (cause.size_hold == SizeHold::too_large) return 4;
   return cause.reason == WaitReason::handler_failing ? 3 : 2;
 }
 
@@ -147,7 +153,8 @@ Cause cause_of(const WaitFacts& facts) {
 
 Explanation explain(const WaitFacts& facts) {
   Cause cause = cause_of(facts);
-  return {facts.job.id, facts.job.state, cause.reason, std::move(cause.subject), std::move(cause.message)};
+  return {facts.job.id,   facts.job.state, cause.reason, std::move(cause.subject), std::move(cause.message),
+          cause.size_hold};
 }
 
 Explanation explain_job(Client& client, const std::string& id) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "fleet/wait_reason.hpp"
+#include "jobs/size_hold.hpp"
 #include "jobs/wait_facts.hpp"
 #include "store/client.hpp"
 
@@ -16,6 +17,7 @@ struct Explanation {
   std::optional<WaitReason> reason;    ///< if the job is waiting or delayed
   std::optional<std::string> subject;  ///< the queue, group or handler in the way
   std::string message;
+  SizeHold size_hold = SizeHold::none;
 };
 BOOST_DESCRIBE_STRUCT(Explanation, (), (id, state, reason, subject, message))
 

@@ -34,6 +34,8 @@ Job job_from_entry(std::string entry, std::shared_ptr<const Batch> batch) {
     job.put_offs = extras.laters.value_or(0);
     if (extras.put_off_at) job.put_off_for = job.batch->store_time - store_time_of(*extras.put_off_at);
     job.solo = extras.solo.value_or(Solo::no);
+    job.memory = std::max(extras.memory, extras.reached);
+    job.memory_is_seen = extras.reached > extras.memory;
     job.payload_follows = extras.blob.has_value();
     job.run = std::move(extras.run).value_or("");
     job.step = std::move(extras.step).value_or("");

@@ -32,6 +32,8 @@ struct JobView {
   std::optional<std::int64_t> limit;
   std::optional<std::int64_t> cost;
   std::optional<std::int64_t> tokens;
+  std::optional<Bytes> memory_bytes;
+  std::optional<Bytes> reached_bytes;  ///< it was ended for memory, and its next start is admitted by this
   std::optional<std::string> unique;
   std::optional<std::int64_t> at_ms;
   std::optional<std::int64_t> expires_at_ms;
@@ -45,8 +47,8 @@ struct JobView {
 };
 BOOST_DESCRIBE_STRUCT(JobView, (),
                       (id, handler, queue, state, attempts, interruptions, error, group, concurrency_group, priority,
-                       limit, cost, tokens, unique, at_ms, expires_at_ms, debounce, max_delay_ms, order, run, step,
-                       pushed_at_ms, due_in_ms))
+                       limit, cost, tokens, memory_bytes, reached_bytes, unique, at_ms, expires_at_ms, debounce,
+                       max_delay_ms, order, run, step, pushed_at_ms, due_in_ms))
 
 struct JobDetails {
   JobView view;

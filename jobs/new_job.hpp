@@ -16,6 +16,7 @@ struct PushOptions {
   std::optional<std::int64_t> limit;
   std::optional<std::int64_t> cost;
   std::optional<std::int64_t> tokens;
+  std::optional<Bytes> memory;
   std::optional<std::int64_t> priority;
   std::optional<std::chrono::milliseconds> delay;
   std::optional<std::string> unique;
@@ -32,8 +33,8 @@ struct PushOptions {
   static constexpr std::array json_rules{JsonRule{.member = "awaited", .key = "await", .absent_if_empty = true}};
 };
 BOOST_DESCRIBE_STRUCT(PushOptions, (),
-                      (queue, group, concurrency_group, limit, cost, tokens, priority, unique, delay, unique_for, at,
-                       expires_in, expires_at, debounce, max_delay, order, awaited))
+                      (queue, group, concurrency_group, limit, cost, tokens, memory, priority, unique, delay,
+                       unique_for, at, expires_in, expires_at, debounce, max_delay, order, awaited))
 
 struct NewJob {
   std::string handler;

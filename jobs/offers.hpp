@@ -21,10 +21,23 @@ struct Offer {
   /// Given if the worker has no ready process of the handler: the slots of those that boot on its host. The store
   /// ignores it for an exec handler, so that one offer can stand for handlers of both modes.
   std::optional<int> booting;
+  /// How many jobs with sizes of their own can start now, if fewer of the others can. `Claimant::room` bounds them.
+  std::optional<int> sized;
+  /// The host lacks what the handler declares, so only jobs that declare their own size are wanted.
+  bool sized_only = false;
 
   bool operator==(const Offer&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(Offer, (), (slots, take, urgent, booting))
+BOOST_DESCRIBE_STRUCT(Offer, (), (slots, take, urgent, booting, sized, sized_only))
+
+/// A host's memory for jobs that have sizes of their own or large payloads. Each is nothing if it has no bound.
+struct Room {
+  std::optional<Bytes> free;      ///< for the sum of the sizes that can start now
+  std::optional<Bytes> urgent;    ///< the same, for jobs that outrank the one that the host keeps room for
+  std::optional<Bytes> most;      ///< the largest size that could ever start
+  std::optional<Bytes> payloads;  ///< for the sum of the payloads that a claim brings
+};
+BOOST_DESCRIBE_STRUCT(Room, (), (free, urgent, most, payloads))
 
 struct Claimant {
   /// The digest of the policy that defines the handlers. Nothing is offered while that policy is not in force.
@@ -37,12 +50,13 @@ struct Claimant {
   std::string chosen;
   std::vector<Offer> choices;
   std::optional<std::vector<std::string>> queues;  ///< else all, in turn
+  std::optional<Room> room;                        ///< without it, a claim is given no such job
 
   static constexpr std::array json_rules{
       JsonRule{.member = "offers", .absent_if_empty = true}, JsonRule{.member = "without", .absent_if_empty = true},
       JsonRule{.member = "chosen", .absent_if_empty = true}, JsonRule{.member = "choices", .absent_if_empty = true}};
 };
-BOOST_DESCRIBE_STRUCT(Claimant, (), (policy, usual, offers, without, chosen, choices, queues))
+BOOST_DESCRIBE_STRUCT(Claimant, (), (policy, usual, offers, without, chosen, choices, queues, room))
 
 /// Handlers that get the same offer, or none. A handler's place is its rank by name among those of the policy.
 struct OfferGroup {

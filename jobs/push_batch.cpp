@@ -1,5 +1,7 @@
 #include "jobs/push_batch.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <cstdint>
 #include <utility>
 
@@ -24,12 +26,13 @@ constexpr std::size_t run_header_size = 4;
 struct PushedExtras {
   std::optional<std::int64_t> cost;
   std::optional<std::int64_t> tokens;
+  std::optional<Bytes> memory;
   std::optional<std::string> unique;
   std::optional<std::chrono::milliseconds> unique_for;
 
   bool operator==(const PushedExtras&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(PushedExtras, (), (cost, tokens, unique, unique_for))
+BOOST_DESCRIBE_STRUCT(PushedExtras, (), (cost, tokens, memory, unique, unique_for))
 
 /// What the store must do for a job besides putting it in its lane.
 struct PushTerms {
@@ -51,12 +54,16 @@ char class_of(const std::optional<std::int64_t>& figure) {
   return *figure == 0 ? '0' : '+';
 }
 
+std::string class_of(const std::optional<Bytes>& memory) {
+  return memory ? std::to_string(std::bit_width(static_cast<std::uint64_t>(std::max(*memory, 16_MiB).count - 1))) : "";
+}
+
 // These two make a route's name, as Job.route_for in jobs/lua/job.lua does.
 
 std::string lane_set_of(const NewJob& job) {
   const PushOptions& options = job.options;
   return options.queue.value_or("default") + '\t' + job.handler + "\t\t\t" + class_of(options.cost) +
-         class_of(options.tokens);
+         class_of(options.tokens) + class_of(options.memory);
 }
 
 std::string route_in(const std::string& lane_set, const PushOptions& options) {
@@ -74,8 +81,8 @@ void PushBatch::begin_run(NewJob job) {
   work_us_ += run_us;
   if (counted_.insert(route).second)
     work_us_ += lane_us + (counted_.insert(std::move(lane_set)).second ? lane_set_us : 0);
-  arguments_.push_back(
-      json_unless_empty(PushedExtras{options.cost, options.tokens, options.unique, options.unique_for}));
+  arguments_.push_back(json_unless_empty(
+      PushedExtras{options.cost, options.tokens, options.memory, options.unique, options.unique_for}));
   arguments_.push_back(json_unless_empty(PushTerms{options.delay, options.unique, options.awaited}));
   count_at_ = arguments_.size();
   arguments_.emplace_back();

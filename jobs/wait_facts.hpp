@@ -61,9 +61,10 @@ struct WaitFacts {
   std::int64_t supervisors = 0;          ///< that are live
   std::optional<std::int64_t> suspects;  ///< the job waits aside for a host that runs fewer suspects than this
   bool alone = false;                    ///< the job must have a host to itself
+  std::optional<Bytes> large_payload;    ///< its size, if it must be admitted as memory
   std::vector<SupervisorReport> pools;   ///< that have its handler and serve its queue; the reply's further parts
 };
-BOOST_DESCRIBE_STRUCT(WaitFacts, (), (job, due_in_ms, ahead, obstacle, supervisors, suspects, alone))
+BOOST_DESCRIBE_STRUCT(WaitFacts, (), (job, due_in_ms, ahead, obstacle, supervisors, suspects, alone, large_payload))
 
 [[nodiscard]] WaitFacts parse_wait_facts(std::span<const std::string> reply, UnknownKeys unknown = UnknownKeys::ignore);
 

@@ -52,13 +52,18 @@ PipeReader::PipeReader(EventLoop& loop, OwnedFd source, OnBytes on_bytes, Action
 
 void PipeReader::wait() {
   watch_.when_readable([this] {
+    if (must_wait_ && must_wait_()) return rest();
     read_some();
     if (ended_) return;
     if (!congested_ || !congested_()) return wait();
     drain();
-    if (!rest_) rest_.emplace(loop_);
-    rest_->after(5ms, [this] { wait(); });
+    rest();
   });
+}
+
+void PipeReader::rest() {
+  if (!rest_) rest_.emplace(loop_);
+  rest_->after(5ms, [this] { wait(); });
 }
 
 std::size_t PipeReader::read_some() {

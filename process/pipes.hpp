@@ -31,9 +31,12 @@ class PipeReader {
 
   /// Delivers what has been written so far, without waiting for the end, which a stray descendant could put off.
   void drain();
+  /// While `must_wait` holds, only `drain` reads.
+  void hold_while(std::function<bool()> must_wait) { must_wait_ = std::move(must_wait); }
 
  private:
   void wait();
+  void rest();
   /// Returns how much it read; 0 if there is nothing now or ever.
   std::size_t read_some();
 
@@ -44,6 +47,7 @@ class PipeReader {
   OnBytes on_bytes_;
   Action on_end_;
   std::function<bool()> congested_;
+  std::function<bool()> must_wait_;
   bool ended_ = false;
 };
 
@@ -80,6 +84,8 @@ class LineSplitter {
   void feed(std::string_view bytes);
   /// Delivers a last line that has no newline.
   void finish();
+  /// How much of a line has come so far.
+  [[nodiscard]] std::size_t pending() const { return partial_.size(); }
 
  private:
   void deliver_partial(bool whole);

@@ -9,6 +9,8 @@
 namespace queue {
 namespace {
 
+constexpr std::size_t largest_kept_buffer = std::size_t{256} << 10;
+
 void append_resp_header(std::string& out, char kind, std::size_t count) {
   out += kind;
   out += std::to_string(count);
@@ -85,11 +87,19 @@ std::string encode_command(std::initializer_list<std::string_view> words,
 RespReader::RespReader() : reader_(make_flat_reader()) { reader_->privdata = &partial_; }
 RespReader::~RespReader() { redisReaderFree(reader_); }
 
-void RespReader::feed(std::string_view bytes) { redisReaderFeed(reader_, bytes.data(), bytes.size()); }
+void RespReader::feed(std::string_view bytes) {
+  bytes_fed_ += bytes.size();
+  redisReaderFeed(reader_, bytes.data(), bytes.size());
+}
 
 std::optional<Resp> RespReader::next() {
   void* complete = nullptr;
   if (redisReaderGetReply(reader_, &complete) != REDIS_OK || complete == nullptr) return std::nullopt;
+  // hiredis keeps the buffer of a large reply until it is fed again, which is when the job has ended.
+  if (reader_->pos == reader_->len && std::exchange(bytes_fed_, 0) > largest_kept_buffer) {
+    redisReaderFree(std::exchange(reader_, make_flat_reader()));
+    reader_->privdata = &partial_;
+  }
   return std::exchange(partial_, {});
 }
 

@@ -43,6 +43,7 @@ class RespReader {
  private:
   redisReader* reader_;
   Resp partial_;
+  std::size_t bytes_fed_ = 0;  ///< since the reader was last empty
 };
 
 }  // namespace queue

@@ -6,6 +6,7 @@
 
 #include "core/digest.hpp"
 #include "core/input_limits.hpp"
+#include "core/size_units.hpp"
 #include "core/units.hpp"
 
 namespace queue {
@@ -18,11 +19,14 @@ namespace {
 std::string shared_constants() {
   std::string units;
   for (const auto& [name, length] : duration_units()) units += fmt::format("['{}'] = {}, ", name, length.count());
+  std::string sizes;
+  for (const auto& [name, size] : size_units) sizes += fmt::format("['{}'] = {}, ", name, size.count);
   return fmt::format(
       "format = '{}', revision = '{}', max_payload_bytes = {}, max_name_bytes = {}, max_amount = {}, "
-      "max_priority = {}, max_duration_days = {}, duration_units = {{ {} }}",
+      "max_priority = {}, max_duration_days = {}, duration_units = {{ {} }}, size_units = {{ {} }}, "
+      "max_job_memory = {}, small_payload_bytes = {}",
       store_format, library_revision, max_payload_bytes, max_name_bytes, max_amount, max_priority, max_duration_days,
-      units);
+      units, sizes, max_job_memory.count, small_payload.count);
 }
 
 const std::string& library_digest() {

@@ -59,7 +59,7 @@ bool Host::boots_call_for_a_claim(const HostState& host_state) {
 bool Host::reserved_job_has_come_to_fit(const HostState& host_state, const Admitter& admitter) {
   const auto& reserved = host_state.reservation;
   if (!reserved) return false;
-  const bool fits = admitter.admit({.handler = reserved->handler, .size = reserved->size}) == Admission::fits;
+  const bool fits = admitter.admit(candidate_of(*reserved)) == Admission::fits;
   const auto before = std::exchange(announced_, fits ? std::optional(reserved->since) : std::nullopt);
   return fits && before != announced_;
 }
@@ -169,7 +169,19 @@ std::vector<std::string> Host::handlers_left_out(bool even_for_a_trial) const {
 
 std::vector<std::string> Host::out_of_reach() const { return handlers_left_out(true); }
 
-std::vector<std::string> Host::not_offered() const { return handlers_left_out(false); }
+void Host::offer_all(Claimant& claimant) const {
+  claimant.usual.emplace();
+  for (std::string& name : handlers_left_out(false)) {
+    const auto refusal = refused_.find(name);
+    if (refusal != refused_.end() && refusal->second == Admission::too_large && !failing_.entries().contains(name)) {
+      claimant.offers[name] = {.sized_only = true};
+    } else {
+      claimant.without.push_back(std::move(name));
+    }
+  }
+  const auto host_state = shared_memory_.lock();
+  claimant.room = Room{.most = Admitter(*host_state, Clock::now()).size_bounds(true).most};
+}
 
 GrowthSnapshot Host::growth_snapshot(const ByName<std::int64_t>& claimable, int workers) {
   unmet_.clear();
@@ -189,8 +201,10 @@ GrowthSnapshot Host::snapshot_of(const ByName<std::int64_t>& claimable, int work
     const auto handler = config_->handlers.find(name);
     if (handler == config_->handlers.end()) continue;
     const std::size_t index = places_.at(name);
-    const Candidate candidate{
+    Candidate candidate{
         .handler = index, .freed = admitter.at_rest(), .size = host_state.handlers.at(index).last_declared};
+    // The store has counted only jobs that are not too large.
+    if (admitter.admit(candidate) == Admission::too_large) candidate.size = no_size;
     const Admission admission = admitter.admit(candidate);
     if (never_fits(admission) || !host_state.may_launch(index, Clock::now())) continue;
     // A failing handler is worth one worker, for its trial.
@@ -229,6 +243,8 @@ void Host::fill_in(SupervisorReport& report) const {
   report.memory_limit = reading_.limit;
   report.memory_available = reading_.available;
   report.memory_reserved = admitter.growth_to_come();
+  report.memory_room = admitter.size_bounds(false).free;
+  report.largest_job = admitter.size_bounds(false).most;
   report.memory_throttles = monitor_.can_throttle();
   report.memory_events["stopped"] = host_state->brakings;
   for (std::size_t reason = 1; reason < host_state->kills.size(); ++reason)

@@ -7,6 +7,7 @@
 #include "admission/sizing.hpp"
 #include "core/json_reader.hpp"
 #include "fleet/report.hpp"
+#include "jobs/offers.hpp"
 #include "supervisor/failing_handlers.hpp"
 #include "supervisor/scaling.hpp"
 
@@ -38,8 +39,9 @@ class Host {
 
   /// The handlers that the fleet must not count on this pool for: they can never fit here, or are failing. Sorted.
   [[nodiscard]] std::vector<std::string> out_of_reach() const;
-  /// The handlers to leave out when the backlog is counted: those out of reach, unless a trial is due. Sorted.
-  [[nodiscard]] std::vector<std::string> not_offered() const;
+  /// For a count of the backlog. A handler that is out of reach is left out, but for a trial that is due, and for jobs
+  /// that declare a smaller size.
+  void offer_all(Claimant& claimant) const;
   /// The handlers whose processes cannot be started here, each with the cause.
   [[nodiscard]] const ByName<std::string>& failing() const { return failing_.causes(); }
   [[nodiscard]] GrowthSnapshot growth_snapshot(const ByName<std::int64_t>& claimable, int workers);

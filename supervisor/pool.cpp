@@ -44,6 +44,7 @@ void Pool::on_gone(int number, const Exit& exit) {
 int Pool::untrack_processes_of(int number) {
   int jobs = 0;
   const auto host_state = shared_memory_.lock();
+  host_state->buffers.forget_promises();
   for (TrackedProcess& tracked : host_state->processes()) {
     if (tracked.worker != number) continue;
     jobs += tracked.jobs;

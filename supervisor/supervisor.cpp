@@ -147,8 +147,7 @@ class Supervisor final : SupervisorMachine::Actions {
     if (only) {
       claimant.offers[*only] = {};
     } else {
-      claimant.usual.emplace();
-      claimant.without = host_.not_offered();
+      host_.offer_all(claimant);
     }
     if (!queue_names_.empty()) claimant.queues = queue_names_;
     return claimant;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <tuple>
 
 #include "admission/worker_room.hpp"
 
@@ -13,6 +14,13 @@ namespace {
 constexpr Duration quick_boot = 500ms;
 /// Nothing tells a worker that makes room for a job when it may stop, so it asks this often.
 constexpr Duration between_looks = 250ms;
+/// About as long as another claim holds the room for its payloads.
+constexpr Duration after_being_outbid = 10ms;
+
+/// Whether only what the handler declares keeps its jobs out, which is no bar to a job that declares its own size.
+bool is_by_declared_size(Admission admission) {
+  return admission == Admission::too_large || admission == Admission::crowded_out;
+}
 
 }  // namespace
 
@@ -89,9 +97,28 @@ bool Claimer::fits_beside_own_boots(const Handler& handler, const HostState& hos
   return needed <= *host_state.worker_memory;
 }
 
+/// `usual` is the admission of a job that has no size of its own.
+bool Claimer::is_worth_offering(const Handler& handler, Admission usual, const HostState& host_state,
+                                const Admitter& admitter) const {
+  if (usual == Admission::fits || (!asked_.measured && !is_by_declared_size(usual))) return is_in_reach(usual);
+  const Admission sized = admitter.admit({.handler = handler.index, .urgent = true, .size = no_size});
+  const bool is_reserved = host_state.reservation && host_state.reservation->handler == handler.index;
+  return is_in_reach(sized) || (is_reserved && sized == Admission::no_cpu);
+}
+
+/// Whether this worker could start such a job now, whatever room is kept for another.
+bool Claimer::can_start(const Handler& handler, Candidate candidate, const HostState& host_state,
+                        const Admitter& admitter) const {
+  const WarmRunner* process = executor_.ready_process(handler);
+  candidate.process = process != nullptr ? &process->tracked() : nullptr;
+  candidate.urgent = true;
+  return executor_.free_slots(handler) > 0 && !asked_.makes_room &&
+         fits_in_worker(host_state, executor_.worker(), handler.index) && admitter.admit(candidate) == Admission::fits;
+}
+
 bool Claimer::may_offer(const Handler& handler, const HostState& host_state, const Admitter& admitter,
                         Admission admission, Instant now) {
-  if (!is_in_reach(admission)) return false;
+  if (!is_worth_offering(handler, admission, host_state, admitter)) return false;
   const auto leave_to_others = [this] {
     asked_.left_some_to_others = true;
     return false;
@@ -129,20 +156,24 @@ Offer Claimer::offer(const Handler& handler, const HostState& host_state, const 
   Candidate candidate{.handler = handler.index, .process = process != nullptr ? &process->tracked() : nullptr};
   const bool is_cramped = !fits_in_worker(host_state, executor_.worker(), handler.index);
   const bool has_place = !is_cramped && has_slot_for(handler);
-  const bool fits = has_place && !asked_.makes_room &&
-                    (process != nullptr ? admitter.admit(candidate) : admission) == Admission::fits;
+  if (process != nullptr) admission = admitter.admit(candidate);
+  const bool fits = has_place && !asked_.makes_room && admission == Admission::fits;
   // A process that runs several jobs at once may lack the memory for all its free slots.
   const int fitting = fits ? admitter.jobs_that_fit(candidate, slots) : 0;
   candidate.urgent = true;
   const bool fits_if_urgent =
       fits || (has_place && host_state.reservation && admitter.admit(candidate) == Admission::fits);
   asked_.is_cramped = asked_.is_cramped || is_cramped;
-  asked_.could_start_any = asked_.could_start_any || fits;
+  const bool fits_if_sized = asked_.measured && fitting < slots &&
+                             can_start(handler, {.handler = handler.index, .size = no_size}, host_state, admitter);
+  asked_.could_start_any = asked_.could_start_any || fits || fits_if_sized;
 
   return {.slots = std::min(fitting, slots),
           .take = fits && fitting >= slots ? take : fitting,
           .urgent = fits_if_urgent ? admitter.jobs_that_fit(candidate, slots) : 0,
-          .booting = process == nullptr ? std::optional(admitter.boot_slots(handler.index)) : std::nullopt};
+          .booting = process == nullptr ? std::optional(admitter.boot_slots(handler.index)) : std::nullopt,
+          .sized = fits_if_sized ? std::optional(slots) : std::nullopt,
+          .sized_only = is_by_declared_size(admission)};
 }
 
 void Claimer::add_offers(ClaimRequest& claim) {
@@ -151,16 +182,23 @@ void Claimer::add_offers(ClaimRequest& claim) {
   const Admitter admitter(*host_state, now);
   const auto& reserved = host_state->reservation;
   asked_.makes_room = must_make_room(*host_state, executor_.worker(), now);
+  asked_.measured = room_.is_measuring(*host_state);
   const auto decide = [&](const Handler& handler) -> std::optional<Offer> {
     // The reserved job's handler is offered even without a slot, so that the store can say whether the job still waits.
     const bool is_reserved = reserved && reserved->handler == handler.index;
     if (!is_reserved && !has_slot_for(handler)) return std::nullopt;
     const Admission admission = admitter.admit({.handler = handler.index});
     if (!may_offer(handler, *host_state, admitter, admission, now)) return std::nullopt;
-    if (is_reserved) claim.reserved = {handler.config.name, reserved->priority, reserved->alone};
-    return offer(handler, *host_state, admitter, admission);
+    Offer offered = offer(handler, *host_state, admitter, admission);
+    if (!is_reserved) return offered;
+    ReservedJob& job = claim.reserved.emplace(reserved_job_of(*reserved, handler.config.name));
+    job.fits = asked_.measured && can_start(handler, candidate_of(*reserved), *host_state, admitter);
+    if (job.fits && job.memory) offered.sized = offered.sized.value_or(std::max(offered.slots, 1));
+    return offered;
   };
   roster_.offer_all(claim, *host_state, decide);
+  room_.add_to(claim, *host_state, admitter);
+  asked_.reserved = claim.reserved;
   if (reserved) asked_.reserved_since = reserved->since;
   asked_.last_serial = host_state->last_serial;
   claim.host_idle = admitter.busy() == 0;
@@ -195,28 +233,34 @@ ClaimRequest Claimer::request() {
 
 /// Brings the host's memory reservation in line with the store's answer. Returns whether another claim may now go
 /// further, because the reservation is new or has ended.
-bool Claimer::keep_room(const std::optional<ReservedJob>& wanted, const Handler* taken) {
+bool Claimer::keep_room(const ClaimAnswer& answer, const std::vector<Job>& jobs) {
+  const auto& wanted = answer.wanted;
   const Handler* handler = wanted ? handler_named(wanted->handler) : nullptr;
   const auto host_state = shared_memory_.lock();
   auto& kept = host_state->reservation;
   // Another worker has made a reservation since this claim was sent, on newer knowledge.
   if (kept && kept->since != asked_.reserved_since) return handler != nullptr;
-  if (handler == nullptr || handler == taken) {
+  const bool is_served = kept && asked_.reserved && serves(answer, jobs, *asked_.reserved);
+  if (is_served) host_state->handlers.at(kept->handler).is_owed_cpu = true;
+  if (!wanted || handler == nullptr || serves(answer, jobs, *wanted)) {
     // The jobs that the reservation held back may go now.
     return std::exchange(kept, std::nullopt).has_value();
   }
-  const MemoryReservation next{handler->index, wanted->priority, wanted->alone, Clock::now()};
-  if (kept && kept->handler == next.handler && kept->priority == next.priority && kept->alone == next.alone)
-    return false;
+  const MemoryReservation next = reservation_for(*wanted, handler->index, Clock::now());
+  const auto terms = [](const MemoryReservation& each) {
+    return std::tie(each.handler, each.priority, each.alone, each.size, each.buffers);
+  };
+  if (kept && terms(*kept) == terms(next)) return false;
   kept = next;
-  return asked_.could_start_any;
+  return asked_.could_start_any || wanted->memory || wanted->payload;
 }
 
 void Claimer::boot(const std::string& name) {
   const auto handler = executor_.handlers().find(name);
   if (handler == executor_.handlers().end()) return;
   roster_.note_in_use(handler->second->index);
-  if (!executor_.boot(handler->second, asked_.last_serial)) return;
+  if (!executor_.boot(handler->second, asked_.last_serial, asked_.measured ? std::optional(no_size) : std::nullopt))
+    return;
   const HandlerHealth health = shared_memory_.lock()->handlers.at(handler->second->index).health;
   if (!health.is_failing() && health.last_boot < quick_boot) boot_wait_.after(quick_boot, look_again_);
 }
@@ -242,9 +286,10 @@ Claimer::Result Claimer::take_answer(const ClaimAnswer& answer, const std::vecto
   // The store stops at a job that needs a boot, so it has not looked for more.
   const bool more = answer.more || answer.boot;
   const bool needs_second_look = taken != nullptr && may_shut_out_others(*jobs.front().batch);
-  const bool unfinished = answer.again && jobs.empty();
-  offset_ = unfinished ? *answer.again : 0;
-  const bool room_changed = keep_room(answer.wanted, answer.boot ? handler_named(*answer.boot) : taken);
+  const bool unfinished = (answer.again || answer.measure) && jobs.empty();
+  offset_ = unfinished ? answer.again.value_or(offset_) : 0;
+  const bool room_changed = keep_room(answer, jobs);
+  if (room_.take_answer(answer, jobs)) next_look_.within(after_being_outbid, look_again_);
   const bool is_batch = taken != nullptr && count > std::max(1, executor_.free_slots(*taken));
   ahead_ = is_batch ? std::optional(slot_kind(*taken)) : std::nullopt;
 

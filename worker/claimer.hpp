@@ -3,6 +3,7 @@
 
 #include "jobs/claim.hpp"
 #include "worker/claim_policy.hpp"
+#include "worker/claim_room.hpp"
 #include "worker/executor.hpp"
 #include "worker/handler_roster.hpp"
 
@@ -22,6 +23,9 @@ class Claimer {
   [[nodiscard]] bool has_free_slot() const;
   /// Jobs taken ahead had to be given back, so the worker claims only for free slots until a claim brings more.
   void stop_taking_ahead() { ahead_.reset(); }
+
+  /// A job that was claimed could not be started.
+  void note_refused(const Job& job) { room_.note_refused(job); }
 
   [[nodiscard]] ClaimRequest request();
 
@@ -44,7 +48,11 @@ class Claimer {
                                            const Admitter& admitter) const;
   [[nodiscard]] Offer offer(const Handler& handler, const HostState& host_state, const Admitter& admitter,
                             Admission admission);
-  [[nodiscard]] bool keep_room(const std::optional<ReservedJob>& wanted, const Handler* taken);
+  [[nodiscard]] bool keep_room(const ClaimAnswer& answer, const std::vector<Job>& jobs);
+  [[nodiscard]] bool is_worth_offering(const Handler& handler, Admission usual, const HostState& host_state,
+                                       const Admitter& admitter) const;
+  [[nodiscard]] bool can_start(const Handler& handler, Candidate candidate, const HostState& host_state,
+                               const Admitter& admitter) const;
   void boot(const std::string& name);
   [[nodiscard]] bool may_shut_out_others(const Batch& batch);
   void add_offers(ClaimRequest& claim);
@@ -58,6 +66,7 @@ class Claimer {
   HandlerRoster roster_;
   Streak streak_;
   EmptySearch empty_search_;
+  ClaimRoom room_{shared_memory_};
   Timer boot_wait_;  ///< while it is pending, the worker keeps its free slots for the process that boots
   Timer next_look_;
   std::int64_t offset_ = 0;
@@ -74,10 +83,12 @@ class Claimer {
     bool makes_room = false;  ///< the worker is letting its jobs run out; see must_make_room
     bool is_cramped = false;  ///< `pool.worker_memory` keeps some handler from this worker
     bool could_start_any = false;
+    bool measured = false;  ///< see ClaimRoom
     /// A handler was left out whose jobs another worker, or a new one, may be able to start.
     bool left_some_to_others = false;
     std::uint64_t last_serial = 0;
     SlotKinds left_out;
+    std::optional<ReservedJob> reserved;
     std::optional<Instant> reserved_since;
   } asked_;
 };

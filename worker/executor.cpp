@@ -88,16 +88,18 @@ bool Executor::is_booting(const Handler& handler) const {
       warm_, [&](const auto& runner) { return &runner->handler() == &handler && runner->is_booting(); });
 }
 
-bool Executor::boot(const std::shared_ptr<const Handler>& handler, std::uint64_t known_serial) {
+bool Executor::boot(const std::shared_ptr<const Handler>& handler, std::uint64_t known_serial,
+                    const std::optional<OwnSize>& size) {
   if (context_.shutting_down) return false;
   TrackedProcess* tracked = nullptr;
   {
     const Instant now = Clock::now();
     const auto host_state = context_.shared_memory.lock();
-    if (host_state->has_launched_since(handler->index, known_serial) || !host_state->may_launch(handler->index, now) ||
-        Admitter(*host_state, now).admit({.handler = handler->index, .urgent = true}) != Admission::fits) {
+    if (host_state->has_launched_since(handler->index, known_serial) || !host_state->may_launch(handler->index, now))
       return false;
-    }
+    const Admission admission =
+        Admitter(*host_state, now).admit({.handler = handler->index, .urgent = true, .size = size});
+    if (admission != Admission::fits && admission != Admission::no_cpu) return false;
     tracked = host_state->track(context_.worker, handler->index, now);
     if (tracked == nullptr) return false;
     tracked->booting = true;
@@ -143,7 +145,7 @@ TrackedProcess* Executor::admit(const Job& job, const Handler& handler, WarmRunn
   if (tracked == nullptr) return nullptr;
   tracked->jobs += granted;
   tracked->alone = candidate.alone;
-  tracked->buffers = candidate.buffers;
+  host_state->handlers.at(handler.index).is_owed_cpu = false;
   if (candidate.size) tracked->add_size(*candidate.size);
   learn_from_start(host_state->handlers.at(handler.index), candidate.size);
   return tracked;

@@ -42,8 +42,9 @@ class Executor {
   [[nodiscard]] bool is_booting() const;
   [[nodiscard]] bool is_booting(const Handler& handler) const;
   /// Starts a warm process. Returns false if the host has no room, the program cannot be started, or another worker
-  /// has started one since `HostState::last_serial` was `known_serial`, perhaps for the same job.
-  [[nodiscard]] bool boot(const std::shared_ptr<const Handler>& handler, std::uint64_t known_serial);
+  /// has started one since `HostState::last_serial` was `known_serial`, perhaps for the same job. `size` is that job's.
+  [[nodiscard]] bool boot(const std::shared_ptr<const Handler>& handler, std::uint64_t known_serial,
+                          const std::optional<OwnSize>& size);
   void on_boot_end(Action action) { context_.on_boot_end = std::move(action); }
   void on_reopened(Action action) { context_.on_reopened = std::move(action); }
 

@@ -1,6 +1,7 @@
 #include "worker/worker.hpp"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -88,7 +89,9 @@ class Worker final : WorkerMachine::Actions {
   }
 
   [[nodiscard]] bool start(Job& job, Instant now) override {
-    return executor_.start(job, executor_.handlers().at(job.batch->handler), now);
+    const bool has_started = executor_.start(job, executor_.handlers().at(job.batch->handler), now);
+    if (!has_started) claimer_->note_refused(job);
+    return has_started;
   }
 
   [[nodiscard]] int running() const override { return executor_.running(); }
@@ -143,11 +146,18 @@ void volunteer_for_the_oom_killer() {
   if (::write(file.get(), highest.data(), highest.size()) < 0) log::debug("cannot set oom_score_adj");
 }
 
+/// By itself glibc raises these thresholds to the largest block that was freed, and then keeps twice that for good.
+void return_large_buffers_at_once() {
+  ::mallopt(M_MMAP_THRESHOLD, 2 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 4 << 20);
+}
+
 }  // namespace
 
 int run_worker() {
   ::prctl(PR_SET_NAME, "queue-worker");
   volunteer_for_the_oom_killer();
+  return_large_buffers_at_once();
   Worker().run();
   log::finish();
   return 0;

@@ -39,6 +39,8 @@ std::string job_for_people(const JobDetails& details) {
   add_given("limit", job.limit);
   add_given("cost", job.cost);
   add_given("tokens", job.tokens);
+  if (job.memory_bytes) add("memory", format_size(*job.memory_bytes));
+  if (job.reached_bytes) add("memory reached", format_size(*job.reached_bytes));
   add_given("unique", job.unique);
   add_given("run", job.run);
   add_given("step", job.step);

@@ -109,6 +109,7 @@ Command push_command() {
                     {"--limit", "N", "Start only while fewer than N jobs of its group run"},
                     {"--cost", "N", "Cost units, in place of the handler's"},
                     {"--tokens", "N", "Tokens, in place of the handler's"},
+                    {"--memory", "SIZE", "The memory that it needs, such as 600MiB, in place of the handler's"},
                     {"--priority", "N", "From -100 to 100; higher goes first"},
                     {"--delay", "D", "Start no sooner than this, such as 30s or 1h30m"},
                     {"--unique", "KEY", "While a job with this key is unfinished, print its id instead"},

@@ -29,6 +29,16 @@ std::string terminal_frame(std::string_view text) {
   return frame + "\x1b[?7h\x1b[J";
 }
 
+std::string shown_status(Client& client, const std::optional<std::string>& group, bool json) {
+  const auto status = fleet_status(client, group);
+  if (json) return to_json(status).line();
+  // Counting the waiting jobs takes a call for each queue, which a fleet that never lacked memory is spared.
+  const auto deferred = status.deferrals.find(name_of(WaitReason::memory));
+  const bool has_lacked_memory = deferred != status.deferrals.end() && deferred->second > 0;
+  return status_text(status,
+                     has_lacked_memory ? count_waiting_jobs(client, status.queues) : std::vector<WaitingJobs>{});
+}
+
 /// Goes on through an outage, until INT or TERM.
 void watch_status(Client& client, const std::optional<std::string>& group, bool json) {
   client.stop_repeating();
@@ -38,8 +48,8 @@ void watch_status(Client& client, const std::optional<std::string>& group, bool 
   for (bool was_reachable = true; !stopped;) {
     try {
       client.catch_up();
-      const auto status = fleet_status(client, group);
-      print(json ? to_json(status).line() : redraws ? terminal_frame(status_text(status)) : status_text(status) + '\n');
+      const std::string shown = shown_status(client, group, json);
+      print(json ? shown : redraws ? terminal_frame(shown) : shown + '\n');
       was_reachable = true;
     } catch (const StoreError& error) {
       if (error.fault() != StoreFault::unreachable) throw;
@@ -57,8 +67,7 @@ ExitStatus run_status(const Arguments& arguments) {
   if (arguments.has("--watch")) {
     watch_status(session.client, group, arguments.json());
   } else {
-    const auto status = fleet_status(session.client, group);
-    print(arguments.json() ? to_json(status).line() : status_text(status));
+    print(shown_status(session.client, group, arguments.json()));
   }
   return ExitStatus::done;
 }

@@ -8,6 +8,7 @@
 #include "core/input_limits.hpp"
 #include "core/json_text.hpp"
 #include "core/nearest.hpp"
+#include "core/size_units.hpp"
 #include "core/text.hpp"
 
 namespace queue {
@@ -26,6 +27,14 @@ struct Written {
   [[nodiscard]] std::int64_t priority() const { return parse_integer(what, text, -max_priority, max_priority); }
   [[nodiscard]] std::chrono::milliseconds duration() const {
     return whole_ms(naming(what, [this] { return parse_duration(text); })) * 1ms;
+  }
+  [[nodiscard]] Bytes memory() const {
+    const Bytes size = naming(what, [this] { return parse_size(text); });
+    if (size == Bytes{} || size > max_job_memory) {
+      throw InputError(
+          fmt::format("{} must be above 0 and at most {}, not {}", what, format_size(max_job_memory), excerpt(text)));
+    }
+    return size;
   }
 };
 
@@ -47,6 +56,7 @@ constexpr std::array option_keys{
     OptionKey{"limit", "--limit", true, set_option<&PushOptions::limit, &Written::amount>},
     OptionKey{"cost", "--cost", true, set_option<&PushOptions::cost, &Written::amount>},
     OptionKey{"tokens", "--tokens", true, set_option<&PushOptions::tokens, &Written::amount>},
+    OptionKey{"memory", "--memory", true, set_option<&PushOptions::memory, &Written::memory>},
     OptionKey{"priority", "--priority", true, set_option<&PushOptions::priority, &Written::priority>},
     OptionKey{"delay", "--delay", true, set_option<&PushOptions::delay, &Written::duration>},
     OptionKey{"unique", "--unique", false, set_option<&PushOptions::unique, &Written::name>},

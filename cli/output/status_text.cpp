@@ -127,12 +127,24 @@ std::string warnings_text(const FleetStatus& status) {
   return text;
 }
 
+std::string size_holds_text(const std::vector<WaitingJobs>& waiting) {
+  std::string text;
+  for (const WaitingJobs& each : waiting) {
+    if (each.why.size_hold == SizeHold::none) continue;
+    const std::string line = fmt::format("{} of {} in queue {}, such as {}, {}", counted(each.jobs, "job"),
+                                         each.handler, each.queue, each.why.id, each.why.message);
+    text += painted(Tone::warning, printable(line)) + '\n';
+  }
+  return text;
+}
+
 }  // namespace
 
-std::string status_text(const FleetStatus& status) {
+std::string status_text(const FleetStatus& status, const std::vector<WaitingJobs>& waiting) {
   auto text = totals_line(status);
-  for (const auto& section : {warnings_text(status), queues_text(status.queues), groups_text(status.groups),
-                              handlers_text(status.handlers), supervisors_text(status.supervisors)}) {
+  for (const auto& section :
+       {warnings_text(status) + size_holds_text(waiting), queues_text(status.queues), groups_text(status.groups),
+        handlers_text(status.handlers), supervisors_text(status.supervisors)}) {
     if (!section.empty()) text += '\n' + section;
   }
   return text;

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "jobs/status.hpp"
+#include "jobs/waiting_jobs.hpp"
 
 namespace queue {
 
-[[nodiscard]] std::string status_text(const FleetStatus& status);
+/// Of `waiting`, it names the jobs that their own size holds back.
+[[nodiscard]] std::string status_text(const FleetStatus& status, const std::vector<WaitingJobs>& waiting);
 
 }  // namespace queue

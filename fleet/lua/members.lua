@@ -32,6 +32,7 @@ local MEMBERS = {
     'identity', -- lets a neighbour on its host see that it has died
     'graced', -- its lease has been extended without a heartbeat
     'number', -- of its latest queue_join
+    'most', -- see jobs/lua/sizes.lua
   },
 }
 

@@ -9,7 +9,7 @@ local Members = require('fleet/lua/members')
 local Policy = require('fleet/lua/policy')
 
 local Membership = {
-  -- Gets the answer to a heartbeat, to add to, and the supervisor's id.
+  -- Gets the answer to a heartbeat, to add to, and the supervisor's id and report.
   heartbeat = Hook.new(),
 }
 
@@ -50,7 +50,7 @@ Functions.register('beat', 'updates', function(arguments)
   local reaped, next_expiry = Members.reap()
   Maintenance.run()
   local answer = { next_ms = math.max(0, math.min(Call.meta.due, next_expiry) - Call.now), reaped = reaped }
-  Membership.heartbeat.run(answer, id)
+  Membership.heartbeat.run(answer, id, arguments[2])
   return cjson.encode(answer)
 end)
 

@@ -77,8 +77,9 @@ local function buckets_of(picks)
   local buckets = {}
   for _, pick in ipairs(picks) do
     local obstacle, since = Why.obstacle(pick.job), Job.waits_since(pick.job.id, pick.job.extras)
-    local key = pick.job.route.handler
-      .. (obstacle and table.concat({ '', obstacle.kind, obstacle.account, obstacle.by or 'paused' }, '\t') or '')
+    local route = pick.job.route
+    local key = table.concat(obstacle and { route.handler, obstacle.kind, obstacle.account, obstacle.by or 'paused' }
+      or { route.handler, route.size_class or '', pick.lane and '' or 'aside' }, '\t')
     local bucket = buckets[key] or { picks = {}, names = {}, jobs = 0, accounts = 0, since = Call.NEVER }
     buckets[key], bucket.jobs = bucket, bucket.jobs + pick.count * pick.weight
     table.insert(bucket.picks, pick)
@@ -96,7 +97,7 @@ local function buckets_of(picks)
 end
 
 -- backlog QUEUE
--- Puts the waiting jobs in buckets, by handler and by what is in their way. For each bucket it returns
+-- Puts the waiting jobs in buckets, by handler and by what is in their way, or else their size. For each it returns
 -- { jobs, accounts, waited_ms, arrivals, is_estimate, parts } and then that many parts: the reply of queue_why for the
 -- bucket's oldest job.
 Functions.register('backlog', 'reads', function(arguments)

@@ -14,6 +14,7 @@ local Queues = require('jobs/lua/queues')
 local Reconsider = require('jobs/lua/reconsider')
 local Refusals = require('jobs/lua/refusals')
 local Select = require('jobs/lua/select')
+local Sizes = require('jobs/lua/sizes')
 local Take = require('jobs/lua/take')
 
 local Claim = {}
@@ -35,21 +36,32 @@ end
 -- Whether the lane outranks the job that the worker's host keeps room for.
 local function is_urgent(request, lane) return request.reserved and lane.priority > request.reserved.priority end
 
--- How many of the lane's jobs the worker can take.
-local function capacity_for(request, lane, needs, offer)
+local function usual_capacity(request, lane, needs, offer)
   if lane.solo == 'host' and not request.host_idle then return 0 end
   if is_urgent(request, lane) then return offer.urgent end
   return offer.take > offer.slots and may_take_ahead(needs, 1) and offer.take or offer.slots
 end
 
-local function host_lacks_room(request, lane, offer)
+local function host_lacks_room(claim, lane, offer)
+  local request = claim.request
+  local urgent = is_urgent(request, lane)
+  if lane.need and not Sizes.fits(claim, lane, urgent) then return true end
   if lane.solo == 'host' then return not request.host_idle end
-  return (is_urgent(request, lane) and offer.urgent or offer.take) == 0
+  local usual = urgent and offer.urgent or offer.take
+  return (lane.need and Sizes.capacity(lane, offer, usual) or usual) == 0
+end
+
+-- How many of the lane's jobs the worker can take.
+local function capacity_for(claim, lane, needs, offer)
+  local usual = usual_capacity(claim.request, lane, needs, offer)
+  if not lane.need then return usual end
+  return host_lacks_room(claim, lane, offer) and 0 or Sizes.capacity(lane, offer, usual)
 end
 
 local function ask_for_room(answer, lane)
   Handover.keep_offer(lane)
-  answer.wanted = { handler = lane.route.handler, priority = lane.priority, alone = lane.solo == 'host' }
+  local wanted = { handler = lane.route.handler, priority = lane.priority, alone = lane.solo == 'host' }
+  answer.wanted = Sizes.describe(wanted, lane)
 end
 
 -- Whether a busy worker should take nothing from the lane, so that it gets free for the job of `rival`.
@@ -63,7 +75,11 @@ end
 local function take_first(claim, answer)
   local request, found, solo, rival = claim.request, nil, nil, nil
   Select.anywhere(request, function(lane, needs, offer, ...)
-    if host_lacks_room(request, lane, offer) then
+    if lane.need and not request.room then
+      answer.measure = true
+      return true
+    end
+    if host_lacks_room(claim, lane, offer) then
       if request.reserved and not is_urgent(request, lane) then return false end
       -- Nothing later may start until the host keeps room for this job.
       ask_for_room(answer, lane)
@@ -77,7 +93,7 @@ local function take_first(claim, answer)
     if must_yield(request, lane, rival) then return true end
     local booting = Offers.booting(offer, needs.definition)
     if not booting then
-      local set, max = LaneSets.of(lane.route), capacity_for(request, lane, needs, offer)
+      local set, max = LaneSets.of(lane.route), capacity_for(claim, lane, needs, offer)
       found, solo, claim.max = lane, lane.solo, max > 0 and max
       if max > 0 then
         LaneSets.read_ahead(set, max + 1)
@@ -109,9 +125,9 @@ local function fill(claim, first)
       Select.above(queue, lane.priority, request, note_rival)
       return true
     end
-    local own, max = LaneSets.of(lane.route), capacity_for(request, lane, needs, offer)
+    local own, max = LaneSets.of(lane.route), capacity_for(claim, lane, needs, offer)
     took = not lane.solo and max > claim.taken
-    if took and own.ready > 1 and not LaneSets.of_same_handler(set)[2] then
+    if took and own.ready > 1 and not lane.need and not LaneSets.of_same_handler(set)[2] then
       local function max_for(each)
         return (max <= offer.slots or is_urgent(request, lane) or may_take_ahead(each, each.shared + 1)) and max
           or offer.slots
@@ -128,14 +144,15 @@ local function fill(claim, first)
   end
 end
 
--- Has the host go on keeping room only if a job of that handler could still start.
+-- Has the host go on keeping room only if a job of that handler and size could still start.
 local function confirm_room(request, answer)
   local handler = request.reserved.handler
-  local claimant = { queues = request.queues }
+  local claimant = { queues = request.queues, room = request.room, supervisor = request.supervisor }
   function claimant.offer(each)
     if each == handler then return request.offer(each) end
   end
   Select.anywhere(claimant, function(lane)
+    if not Sizes.is_reserved(request.reserved, lane) then return false end
     ask_for_room(answer, lane)
     return true
   end)

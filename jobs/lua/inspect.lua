@@ -14,6 +14,7 @@ local View = require('jobs/lua/view')
 local JOB_FIELDS = {
   'id', 'handler', 'queue', 'state', 'attempts', 'interruptions', 'payload', 'result', 'error',
   'group', 'priority', 'limit', 'cost', 'tokens', 'unique', 'pushed_at_ms', 'due_in_ms', 'run', 'step',
+  'memory_bytes', 'reached_bytes',
 }
 
 local function payload_of(job)

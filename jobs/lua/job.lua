@@ -7,6 +7,7 @@
 --   entry    stamp, extras, newline, payload. Entries sort by age. jobs/job.cpp reads them too.
 --   extras   JSON, or nothing for a plain job:
 --              cost, tokens, unique, unique_for   from the push
+--              memory, reached                    the size that its push declared; one that it was seen to need
 --              blob                               the size of a payload that is kept in the hash `blobs`
 --              due                                when the job joined its lane, if that was not at its push
 --              attempts                           how many are used up
@@ -18,6 +19,7 @@
 --
 -- In Lua a job is { id, route, extras, payload }, with `state` and more once it has been looked up.
 
+local Build = require('store/lua/build')
 local Cache = require('store/lua/cache')
 local Db = require('store/lua/db')
 
@@ -37,13 +39,16 @@ local function unless_empty(text) return text ~= '' and text or nil end
 -- A class has one letter for the cost and one for the tokens: h for the handler's figure, 0 for none, + for the job's.
 local function class_of(figure) return not figure and 'h' or figure == 0 and '0' or '+' end
 
+-- Nor must a small job wait behind a large one. For a declared size, a class ends with the power of two that holds it.
+local function size_class_of(memory) return memory and select(2, math.frexp(math.max(memory, 2 ^ 24) - 1)) or '' end
+
 -- What the routes of one lane set share, as their metatable.
 local shared_by = Cache.memo(function(set)
-  local queue, handler, step_group, step_limit, cost, tokens = string.match(set,
-    '^([^\t]*)\t([^\t]*)\t([^\t]*)\t([^\t]*)\t(.)(.)$')
+  local queue, handler, step_group, step_limit, cost, tokens, size = string.match(set,
+    '^([^\t]*)\t([^\t]*)\t([^\t]*)\t([^\t]*)\t(.)(.)(%d*)$')
   local shared = {
     set = set, queue = queue, handler = handler, step_group = unless_empty(step_group),
-    step_limit = tonumber(step_limit), cost_class = cost, tokens_class = tokens,
+    step_limit = tonumber(step_limit), cost_class = cost, tokens_class = tokens, size_class = tonumber(size),
     queue_account = 'q' .. queue, handler_account = 'h' .. handler,
     heads_key = 'heads:' .. queue, -- see jobs/lua/ages.lua
   }
@@ -54,7 +59,7 @@ end)
 -- The route of that name. A caller that has its tag may give it.
 Job.route = Cache.memo(function(name, tag)
   local set, group, limit, priority = string.match(name,
-    '^([^\t]*\t[^\t]*\t[^\t]*\t[^\t]*\t..)\t([^\t]*)\t([^\t]*)\t(.*)')
+    '^([^\t]*\t[^\t]*\t[^\t]*\t[^\t]*\t..%d*)\t([^\t]*)\t([^\t]*)\t(.*)')
   tag = tag or string.sub(redis.sha1hex(name), 1, Job.ID_LENGTH - STAMP_LENGTH)
   return setmetatable({
     name = name, tag = tag, group = unless_empty(group), limit = limit ~= '' and tonumber(limit) or nil,
@@ -70,7 +75,8 @@ Job.route_of_set = shared_by
 function Job.route_for(options)
   return Job.route(table.concat({
     options.queue or 'default', options.handler, options.step_group or '', options.step_limit or '',
-    class_of(options.cost) .. class_of(options.tokens), options.group or '', options.limit or '', options.priority or 0,
+    class_of(options.cost) .. class_of(options.tokens) .. size_class_of(options.memory), options.group or '',
+    options.limit or '', options.priority or 0,
   }, '\t'))
 end
 
@@ -89,6 +95,17 @@ function Job.made_at_ms(id) return math.floor(Job.time_of(id) / 1000) end
 function Job.waits_since(id, extras) return extras.due or Job.made_at_ms(id) end
 
 function Job.tag_of(id) return string.sub(id, STAMP_LENGTH + 1) end
+
+function Job.size_of(extras) return math.max(extras.memory or 0, extras.reached or 0) end
+
+-- Nil unless a host must have room for more than the job's handler tells. Else { memory, declared, seen, payload }: its
+-- own size, the one of its push, whether the first was only seen, and the size of a large payload.
+function Job.need_of(extras)
+  local payload = extras.blob and extras.blob > Build.small_payload_bytes and extras.blob or nil
+  if not (payload or extras.memory or extras.reached) then return nil end
+  local size = (extras.memory or extras.reached) and Job.size_of(extras)
+  return { memory = size, declared = extras.memory, seen = size ~= extras.memory or nil, payload = payload }
+end
 
 function Job.extras_text(extras) return next(extras) and cjson.encode(extras) or '' end
 

@@ -34,6 +34,7 @@ local LANES = CachedRows.define({
     'reservation_number', 'reserved_in', -- see budgets/lua/reservations.lua
     'skipped', -- a claim has left its head to another supervisor, so a new head needs a wake hint
     'offer_ends', -- see jobs/lua/handover.lua
+    'need', -- of its head; see Job.need_of
   },
   usual = USUAL_FIELDS,
   -- Listing the usual keys spares Lua from growing the table.
@@ -98,6 +99,7 @@ local function set_head(lane, member)
     Reservations.drop(lane)
     if lane.skipped then Hints.wake() end
     lane.cost, lane.tokens, lane.solo, lane.due, lane.skipped = extras.cost, extras.tokens, extras.solo, extras.due, nil
+    lane.need = Job.need_of(extras)
     LANES.change(lane)
   end
   if lane.dated then lane.dated = 'stale' end

@@ -1,8 +1,8 @@
 -- Ends of attempts. Each releases what its claim charged. An outcome for a job that is no longer the worker's is
 -- ignored.
 --
--- An outcome is { id, kind }, and any of error, delay (ms), tokens (those really used), pause, solo, and what features
--- add. Its kinds are those of core/outcome_kind.hpp:
+-- An outcome is { id, kind }, and any of error, delay (ms), tokens (those really used), pause, solo, reached (the size
+-- for its next start), and what features add. Its kinds are those of core/outcome_kind.hpp:
 --   succeeded     the job is done                     dead    the job is given up
 --   failed        it is tried again after `delay`     later   the same, and it uses no attempt
 --   interrupted   it waits again, with no attempt used
@@ -89,7 +89,7 @@ end
 function Outcomes.apply(job, outcome, result)
   release(job, outcome)
   if job.is_cancelled then return end
-  job.extras.error = outcome.error or job.extras.error
+  job.extras.error, job.extras.reached = outcome.error or job.extras.error, outcome.reached or job.extras.reached
   if not Hooks.attempt_ended.first(job, outcome) then AFTER[outcome.kind](job, outcome, result) end
 end
 

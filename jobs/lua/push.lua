@@ -126,6 +126,7 @@ end
 local PUSH_OPTIONS = {
   queue = Input.name, group = Input.name, limit = Input.amount, cost = Input.amount, tokens = Input.amount,
   priority = Input.priority, delay = Input.duration, unique = Input.name, unique_for = Input.duration,
+  memory = Input.size,
 }
 
 -- queue_push HANDLER PAYLOAD [OPTION VALUE]...
@@ -139,7 +140,7 @@ Functions.register('push', 'adds', function(arguments)
   Maintenance.run()
   local batch, route = new_batch(), Job.route_for(options)
   local extras_text = Job.extras_text({ cost = options.cost, tokens = options.tokens, unique = options.unique,
-    unique_for = options.unique_for })
+    unique_for = options.unique_for, memory = options.memory })
   if not add_run(batch, route, extras_text, (options.unique or options.delay) and options, { payload }, 1, 1) then
     Call.refuse('FULL', '%s', refusal_by(route.queue))
   end

@@ -13,6 +13,7 @@ local Regroup = require('budgets/lua/regroup')
 local Requirements = require('budgets/lua/requirements')
 local Reservations = require('budgets/lua/reservations')
 local Running = require('jobs/lua/running')
+local Sizes = require('jobs/lua/sizes')
 local Sweep = require('store/lua/sweep')
 
 local Reconsider = {}
@@ -49,7 +50,8 @@ Sweep.define_over_index('parked', 4, function(member) Lanes.touch(Parking.lane_o
 Sweep.define_over_index('index:waiting', 5, function(id)
   local job = Records.get(id)
   Call.spend(2)
-  if not Requirements.is_oversized_for_all(job.route, job.extras) then Jobs.return_to_lane(job) end
+  if Requirements.is_oversized_for_all(job.route, job.extras) or Sizes.is_too_large_for_all(job) then return end
+  Jobs.return_to_lane(job)
 end)
 
 -- A job that can no longer start must give up its reservations.

@@ -20,6 +20,7 @@ local Lanes = require('jobs/lua/lanes')
 local Placement = require('jobs/lua/placement')
 local Queues = require('jobs/lua/queues')
 local Refusals = require('jobs/lua/refusals')
+local Sizes = require('jobs/lua/sizes')
 local Turns = require('jobs/lua/turns')
 
 local Select = {}
@@ -40,6 +41,12 @@ end
 local function ask_again(claimant)
   claimant.again = claimant.offset or 0
   return true
+end
+
+local function examine_with_size(set, lane, claimant, definition, offer)
+  local is_ruled_out, finding = Sizes.rules_out(lane, claimant, offer)
+  if is_ruled_out then return finding end
+  return Examine.lane(set, lane, claimant, definition)
 end
 
 -- Visits the sets that `list_sets(subject)` gives, and returns whether the search has ended. With `above`, it leaves
@@ -65,7 +72,8 @@ local function walk(list_sets, subject, claimant, visit, above)
     if not lane or above and lane.priority <= above then return false end
     local offer, definition = claimant.offer(set.handler)
     local score = lane.score
-    local finding, needs, slots, cost, tokens = Examine.lane(set, lane, claimant, definition)
+    local examine = (lane.need or offer.sized_only) and examine_with_size or Examine.lane
+    local finding, needs, slots, cost, tokens = examine(set, lane, claimant, definition, offer)
     if finding == 'again' then
       if Call.is_spent() then return ask_again(claimant) end
       Placement.settle()

@@ -14,6 +14,7 @@ local Placement = require('jobs/lua/placement')
 local Queues = require('jobs/lua/queues')
 local Running = require('jobs/lua/running')
 local Select = require('jobs/lua/select')
+local Sizes = require('jobs/lua/sizes')
 
 local QUEUES_A_CALL = 64
 
@@ -44,10 +45,11 @@ end)
 
 local function has_pending_set(queue, claimant)
   for set in pairs(LaneSets.all(queue)) do
-    local _, definition = claimant.offer(set.handler)
+    local offer, definition = claimant.offer(set.handler)
     if definition then
       Examine.clear_barred(set, definition)
-      if Estimate.is_pending(set, definition) then return true end
+      local is_out_of_reach = Sizes.is_out_of_reach(set, LaneSets.ready_lane(set, 1), claimant, offer)
+      if not is_out_of_reach and Estimate.is_pending(set, definition) then return true end
     end
   end
   return false

@@ -18,6 +18,7 @@ local Queues = require('jobs/lua/queues')
 local Requirements = require('budgets/lua/requirements')
 local Running = require('jobs/lua/running')
 local Select = require('jobs/lua/select')
+local Sizes = require('jobs/lua/sizes')
 local Turns = require('jobs/lua/turns')
 local Window = require('budgets/lua/window')
 local Workers = require('jobs/lua/workers')
@@ -27,11 +28,15 @@ local Take = {}
 local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, Job.NEWLINE
 local BYTES_A_CLAIM = 2 * 2 ^ 20
 
-function Take.has_room(claim) return claim.bytes < BYTES_A_CLAIM and not Call.is_spent() end
+local function bytes_left(claim) return math.min(BYTES_A_CLAIM, Sizes.payload_room(claim)) - claim.bytes end
+
+function Take.has_room(claim) return (claim.bytes == 0 or bytes_left(claim) > 0) and not Call.is_spent() end
 
 -- Adds a job that has extras to the claim. Else returns false, and what a feature wants done with the job instead.
 local function add_with_extras(claim, lane, entry, extras, cost, is_first)
-  if not is_first and (extras.solo or claim.bytes + (extras.blob or 0) > BYTES_A_CLAIM or Call.is_spent()) then
+  if not is_first and (extras.solo or (extras.blob or claim.bytes > 0) and (extras.blob or 0) > bytes_left(claim)
+      or (extras.memory or extras.reached) and not Sizes.has_room_for(claim, Job.size_of(extras))
+      or Call.is_spent()) then
     return false
   end
   local id, parts = Job.stamp_of(entry) .. lane.tag, claim.parts
@@ -136,7 +141,7 @@ end
 
 -- Whether the lane can be taken from beside others before their common accounts have been charged.
 local function is_ordinary(lane)
-  return not (lane.solo or lane.reservation_number or lane.route.limit or lane.route.step_group
+  return not (lane.solo or lane.need or lane.reservation_number or lane.route.limit or lane.route.step_group
     or lane.owner and Turns.is_stale(lane))
 end
 

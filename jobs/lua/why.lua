@@ -65,6 +65,7 @@ function Why.reply(job, obstacle)
   facts.due_in_ms = View.due_in_ms(job)
   if job.state == 'waiting' and not obstacle then
     facts.alone, facts.suspects = job.extras.solo == 'host', Jobs.is_aside(job) and job.extras.suspects or nil
+    facts.large_payload = (Job.need_of(job.extras) or {}).payload
     for id, member in pairs(Members.all()) do
       if Members.lease_left(id) >= 0 then
         facts.supervisors = facts.supervisors + 1

@@ -93,7 +93,7 @@ struct Bottleneck {
 /// The setting for a limit, "memory", "cpu", "pool", or nothing for jobs that no bound is holding up.
 std::string bound_of(const WaitingJobs& waiting, const FleetStatus& status) {
   if (!waiting.setting.empty()) return waiting.max >= std::max<std::int64_t>(waiting.needs, 1) ? waiting.setting : "";
-  if (waiting.is_suspect) return "";
+  if (waiting.is_suspect || waiting.why.size_hold == SizeHold::too_large) return "";
   const auto any_pool_is = [&](std::string_view constraint) {
     return std::ranges::find(status.supervisors, constraint, &SupervisorReport::constraint) != status.supervisors.end();
   };

@@ -42,6 +42,11 @@ std::optional<Finding> check_waiting(const WaitingJobs& waiting, bool has_superv
   }
   if (reason == WaitReason::paused) return found(Severity::note, name_of(*reason), "");
   if (reason == WaitReason::time) return found(Severity::warning, name_of(*reason), "Raise --max-time.");
+  if (waiting.why.size_hold == SizeHold::too_large) {
+    return found(
+        Severity::problem, "never_admitted",
+        "Give a pool more memory (memory.limit, pool.worker_memory or its container's limit), or cancel the jobs.");
+  }
   if (waiting.setting.empty() || waiting.max >= std::max<std::int64_t>(waiting.needs, 1)) return std::nullopt;
   return found(waiting.max == 0 ? Severity::warning : Severity::problem, "never_admitted",
                fmt::format("Raise {} to at least {}, or cancel the jobs.", waiting.setting,

@@ -104,6 +104,8 @@ void expose_pool(Exposition& out, const SupervisorReport& report, const Config& 
   for (const auto& [reason, count] : report.memory_events) events.add(count, {{"reason", reason}});
   out.gauge("memory_throttles", "1 if the kernel slows jobs that are about to exhaust the pool's memory.")
       .add(report.memory_throttles);
+  if (report.largest_job)
+    out.gauge("largest_job_bytes", "The largest --memory that this pool could start.").add(report.largest_job->count);
   if (!report.memory_limit || !report.memory_available) return;
   out.gauge("memory_limit_bytes", "The tightest limit on this pool's memory.").add(report.memory_limit->count);
   out.gauge("memory_available_bytes", "What is free under the limit on this pool's memory.")

@@ -75,6 +75,28 @@ function Input.duration(what, text)
   return math.ceil(total / 1000)
 end
 
+-- The grammar is that of parse_size in core/units.hpp. A test compares the two.
+local function bytes_in(text)
+  local rest = string.gsub(string.match(text, '^%s*(.-)%s*$'), '(%d)_%f[%d]', '%1')
+  local whole, fraction, unit = string.match(rest, '^(%d*)%.(%d+)(%D*)$')
+  if not whole then whole, fraction, unit = string.match(rest, '^(%d+)(%d?)(%D*)$') end
+  local worth = whole and Build.size_units[string.lower(string.match(string.gsub(unit, '^\194\160', ''), '^%s*(.*)'))]
+  if not worth then return nil end
+  fraction = string.sub(fraction, 1, 12)
+  local part = (tonumber(fraction) or 0) * worth / 10 ^ #fraction
+  return (worth > 1 or part == 0) and (tonumber(whole) or 0) * worth + math.ceil(part)
+end
+
+-- In bytes.
+function Input.size(what, text)
+  local size = #text <= Build.max_name_bytes and bytes_in(text)
+  if not size or size == 0 or size > Build.max_job_memory then
+    Call.refuse('INPUT', '%s must be a size such as 512MiB or 1.5GB, above 0 and at most %dTiB, not %s', what,
+      Build.max_job_memory / 2 ^ 40, Input.quote(text))
+  end
+  return size
+end
+
 -- Reads OPTION VALUE pairs from `arguments[first]` on. `checks` maps each option's name to one of the above.
 function Input.options(arguments, first, checks)
   local options = {}

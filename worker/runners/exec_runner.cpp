@@ -27,7 +27,10 @@ void add_job_environment(std::vector<std::string>& environment, const Job& job, 
 
 ExecRunner::ExecRunner(RunnerContext& context, std::shared_ptr<const Handler> handler, TrackedProcess& tracked,
                        Job& job)
-    : context_(context), handler_(std::move(handler)), timeout_(context.loop) {
+    : context_(context),
+      handler_(std::move(handler)),
+      timeout_(context.loop),
+      result_room_(context.shared_memory, tracked) {
   PipeEnds input = pipe_to_child();
   Launch launch = handler_->launch;
   launch.descriptors = {input.theirs.get(), HandlerProcess::output, HandlerProcess::output};
@@ -35,6 +38,7 @@ ExecRunner::ExecRunner(RunnerContext& context, std::shared_ptr<const Handler> ha
   process_.emplace(context, *handler_, tracked, std::move(launch), job.id,
                    HandlerProcess::Listener{.on_stdout = [this](std::string_view bytes) { keep_output(bytes); },
                                             .on_end = [this](const ProcessEnd& end) { ended(end); }});
+  process_->stdout_pipe().hold_while([this] { return result_room_.must_wait(result_.size()); });
 
   job_ = std::move(job);
   input_.emplace(context.loop, std::move(input.ours));
@@ -90,6 +94,7 @@ void ExecRunner::ended(const ProcessEnd& end) {
       handler_state.profile_changed = true;
     }
   }
+  result_room_.note_whole(result_.size());
   context_.on_outcome(job_, *handler_, outcome_of(end, kill), took);
 }
 

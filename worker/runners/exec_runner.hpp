@@ -2,6 +2,7 @@
 #pragma once
 
 #include "worker/runners/handler_process.hpp"
+#include "worker/runners/result_room.hpp"
 
 namespace queue {
 
@@ -28,6 +29,7 @@ class ExecRunner : public Runner {
   std::optional<PipeWriter> input_;
   std::optional<HandlerProcess> process_;
   Timer timeout_;
+  ResultRoom result_room_;
   std::string result_;
   bool is_oversized_ = false;
   std::optional<Stop> stopped_;

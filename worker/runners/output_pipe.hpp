@@ -21,6 +21,7 @@ class OutputPipe {
   [[nodiscard]] bool has_writer() const;
   /// Delivers what has been written so far, and of a flood its end.
   void drain();
+  void hold_while(std::function<bool()> must_wait) { reader_.hold_while(std::move(must_wait)); }
   void allow_for_a_job() { allowance_.add_for_a_job(); }
 
   /// Up to 2 KiB.

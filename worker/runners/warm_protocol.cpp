@@ -2,11 +2,13 @@
 
 #include <charconv>
 #include <optional>
+#include <utility>
 
 #include <fmt/core.h>
 
 #include "core/error.hpp"
 #include "core/json_text.hpp"
+#include "core/size_units.hpp"
 #include "core/text.hpp"
 #include "worker/runners/outcomes.hpp"
 
@@ -14,6 +16,7 @@ namespace queue {
 namespace {
 
 constexpr std::size_t longest_error = 2048;
+constexpr std::size_t longest_line_head = 4096;
 
 void append_name(std::string& out, std::string_view key, std::string_view name) {
   if (name.empty()) return;
@@ -88,6 +91,9 @@ void read_member(const JsonMember& member, ReplyKeys& keys, WarmReply& reply) {
 
 void append_request(std::string& out, const Job& job, const HandlerConfig& handler) {
   const std::size_t before = out.size();
+  // Growing by halves would hold a large payload a third time.
+  if (std::cmp_greater(job.payload.size(), small_payload.count))
+    out.reserve(before + job.payload.size() + longest_line_head);
   out.append(R"({"id":")").append(job.id);
   out.append(R"(","attempt":)").append(std::to_string(job.attempt));
   out.append(R"(,"max_attempts":)").append(std::to_string(handler.max_attempts));

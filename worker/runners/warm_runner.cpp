@@ -24,6 +24,7 @@ WarmRunner::WarmRunner(RunnerContext& context, std::shared_ptr<const Handler> ha
     : context_(context),
       handler_(std::move(handler)),
       reply_lines_(max_reply_bytes, [this](std::string_view line, bool whole) { read_reply(line, whole); }),
+      result_room_(context.shared_memory, tracked),
       timeout_(context.loop),
       patience_(context.loop),
       making_way_(context.loop),
@@ -56,6 +57,7 @@ WarmRunner::WarmRunner(RunnerContext& context, std::shared_ptr<const Handler> ha
           if (!process_->has_exited()) break_off({OutcomeKind::failed, "closed descriptor 4"});
         });
       });
+  replies_->hold_while([this] { return result_room_.must_wait(reply_lines_.pending()); });
   retire_if_spare();
   log::debug("warm handler started", {{"handler", handler_->config.name}, {"pid", process_->pid()}});
 }
@@ -109,6 +111,7 @@ void WarmRunner::take(Job job, Instant now) {
 
 void WarmRunner::read_reply(std::string_view line, bool whole) {
   if (fault_ || gone_) return;
+  result_room_.note_whole(line.size());
   if (!whole) {
     return break_off(
         {OutcomeKind::dead, fmt::format("wrote a reply of over {} MiB, and the limit of a result is {} MiB",

@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "worker/runners/result_room.hpp"
 #include "worker/runners/warm_boot.hpp"
 
 namespace queue {
@@ -68,6 +69,7 @@ class WarmRunner : public Runner {
   std::optional<PipeWriter> requests_;
   std::optional<PipeReader> replies_;
   LineSplitter reply_lines_;
+  ResultRoom result_room_;
   std::optional<HandlerProcess> process_;
   std::optional<WarmBoot> boot_;
   std::unordered_map<std::string, SentJob> sent_;

@@ -70,6 +70,7 @@ interface Job {
   limit: number | null;
   cost: number | null;
   tokens: number | null;
+  memory_bytes: number | null;
   unique: string | null;
   pushed_at_ms: number;
   run?: string | null;

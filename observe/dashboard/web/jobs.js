@@ -37,6 +37,7 @@ async function jobPage(id, pool) {
         ['Handler', job.handler], ['Queue', job.queue], ['Group', job.group], ['Pushed', formatTime(job.pushed_at_ms)],
         ['Attempts', job.attempts], ['Interruptions', job.interruptions], ['Priority', job.priority],
         ['Limit', job.limit], ['Cost', job.cost], ['Tokens', job.tokens], ['Unique key', job.unique],
+        ['Memory', job.memory_bytes && formatBytes(job.memory_bytes)],
         ['Run', job.run && runLink(job.run)], ['Step', job.step]])),
       job.error && card('Error', '', textBlock('Error', job.error)),
       bytesCard('Payload', job.payload),

@@ -114,6 +114,7 @@ JsonObject outcome_json(const Outcome& outcome) {
   JsonObject json;
   json.add("id", outcome.id).add("kind", outcome.kind).add("delay", outcome.delay).add("pause", outcome.pause);
   if (outcome.tokens) json.add("tokens", outcome.tokens);
+  if (outcome.reached) json.add("reached", outcome.reached);
   return json;
 }
 
@@ -368,8 +369,8 @@ std::vector<Taken> Rig::claim_stale(const Worker& worker, int take) {
   return taken;
 }
 
-std::vector<Taken> Rig::exchange(const Worker& worker, const std::vector<Outcome>& outcomes,
-                                 const ClaimRequest* claim) {
+std::vector<Taken> Rig::exchange(const Worker& worker, const std::vector<Outcome>& outcomes, const ClaimRequest* claim,
+                                 ClaimAnswer* answered) {
   if (!calls_.contains(worker)) recover(worker, {});
   Strings arguments{""};
   JsonArray others;
@@ -390,6 +391,7 @@ std::vector<Taken> Rig::exchange(const Worker& worker, const std::vector<Outcome
   const auto answer = decode_json<ClaimAnswer>(reply.at(0), UnknownKeys::refuse);
   Calls& calls = calls_[worker];
   calls.confirmed_before = std::exchange(calls.confirmed, calls.last);
+  if (answered != nullptr) *answered = answer;
   std::vector<Taken> taken = taken_in(answer, reply);
   if (claim != nullptr) fleet_.at(worker.supervisor).asleep = taken.empty() && !answer.again;
   return taken;

@@ -48,6 +48,7 @@ struct Outcome {
   std::optional<std::int64_t> tokens;
   bool pause = false;
   std::string result = "done";
+  std::optional<Bytes> reached;
 };
 
 struct Taken {
@@ -125,7 +126,10 @@ class Rig {
   std::string push(const Push& job);
   /// Reports outcomes, and claims up to `take` jobs.
   std::vector<Taken> exchange(const Worker& worker, const std::vector<Outcome>& outcomes, int take);
-  std::vector<Taken> exchange(const Worker& worker, const std::vector<Outcome>& outcomes, const ClaimRequest* claim);
+  /// The same with any claim, whose answer goes to `answered`.
+  std::vector<Taken> exchange(const Worker& worker, const std::vector<Outcome>& outcomes, const ClaimRequest* claim,
+                              ClaimAnswer* answered = nullptr);
+  [[nodiscard]] ClaimRequest claimant(const std::string& id, int take, bool stale = false) const;
   /// Claims as a worker that has not heard of its supervisor's last reload.
   std::vector<Taken> claim_stale(const Worker& worker, int take);
   /// The worker goes on as if the reply of its last exchange had not come. Returns the `known` jobs that it has lost.
@@ -155,7 +159,6 @@ class Rig {
   int hear_hints();
   std::optional<Resp> try_sabotaged(const Strings& words);
   JsonObject request_of(const Worker& worker);
-  ClaimRequest claimant(const std::string& id, int take, bool stale = false) const;
   std::set<std::string> recover(const Worker& worker, const Strings& known);
 
   RedisProcess process_;
