@@ -62,7 +62,7 @@ void CpuLoad::add_seen(const TrackedProcess& tracked, Instant now) {
   sleeping_ += load;
   ++sleeping_jobs_.count;
   sleeping_jobs_.cores += load;
-  sleeping_jobs_.memory += std::max(tracked.peak, handler_state.known_peak());
+  sleeping_jobs_.memory += std::max(tracked.peak, tracked.size ? tracked.size->bytes : handler_state.known_peak());
 }
 
 /// A handler that has not been measured is taken to need a core. Each of its jobs that is seen to need less lowers the

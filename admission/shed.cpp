@@ -39,11 +39,14 @@ class Shedding {
     while (freed_ < needed && !idle_.empty()) kill_last(idle_, KillReason::evicted);
   }
 
-  /// A process of the wanted handler is left for a moment, since its own worker may take the job.
+  /// A process of the wanted handler is left for a moment, since its own worker may take the job. That takes longer
+  /// while a large payload is on its way.
   void make_room(const MemoryReservation& wanted, const Admitter& admitter) {
+    const bool may_be_fetched = wanted.buffers > Bytes{} && host_state_.buffers.promised >= wanted.buffers;
+    const Duration moment = may_be_fetched ? 5s : 250ms;
     const auto may_take_it = [&](std::size_t index) {
       const TrackedProcess& tracked = host_state_.processes()[index];
-      return tracked.handler == wanted.handler && (!tracked.at_rest(now_) || now_ - wanted.since < 250ms);
+      return tracked.handler == wanted.handler && (!tracked.at_rest(now_) || now_ - wanted.since < moment);
     };
     if (std::ranges::any_of(idle_, may_take_it)) return;
     Bytes idle = freed_;

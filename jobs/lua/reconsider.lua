@@ -50,7 +50,7 @@ Sweep.define_over_index('parked', 4, function(member) Lanes.touch(Parking.lane_o
 Sweep.define_over_index('index:waiting', 5, function(id)
   local job = Records.get(id)
   Call.spend(2)
-  if Requirements.is_oversized_for_all(job.route, job.extras) or Sizes.is_too_large_for_all(job) then return end
+  if Sizes.keeps_aside(job) or Requirements.is_oversized_for_all(job.route, job.extras) then return end
   Jobs.return_to_lane(job)
 end)
 

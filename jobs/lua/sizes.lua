@@ -2,13 +2,12 @@
 -- claimant's `room`, and Job.need_of what a lane's `need` is. A worker sends its room only once an answer has asked it
 -- to `measure`, so a claim that meets no such job pays nothing.
 -- A job whose declared size is too large for every live pool waits aside. A member's `most` is the largest that its
--- pool could ever start.
+-- pool could ever start, and `meta.least_aside` is at most the smallest size that waits aside.
 
 local Build = require('store/lua/build')
 local Call = require('store/lua/call')
 local Deferrals = require('budgets/lua/deferrals')
 local Hooks = require('jobs/lua/hooks')
-local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
 local Lanes = require('jobs/lua/lanes')
@@ -33,8 +32,14 @@ local function most_in_fleet(route, but, unknown)
   return most
 end
 
-function Sizes.is_too_large_for_all(job)
-  return job.extras.memory ~= nil and job.extras.memory > most_in_fleet(job.route, nil, 0)
+local function note_aside(size) Call.meta.least_aside = math.min(Call.meta.least_aside or size, size) end
+
+-- For a job that is aside, for whatever cause: whether its size keeps it there.
+function Sizes.keeps_aside(job)
+  local size = job.extras.memory
+  if not size or size <= most_in_fleet(job.route, nil, 0) then return false end
+  note_aside(size)
+  return true
 end
 
 local function set_aside_above(lane, most)
@@ -42,6 +47,7 @@ local function set_aside_above(lane, most)
     local job = Lanes.job(lane, member)
     if (job.extras.memory or 0) <= most then return end
     Jobs.set_aside(job)
+    note_aside(job.extras.memory)
     Deferrals.count('memory')
     Call.spend(4)
   end
@@ -76,13 +82,14 @@ end
 Membership.heartbeat.add(function(_, supervisor, report)
   local member = Members.get(supervisor)
   local most = tonumber(string.match(report, '"largest_job_bytes":(%d+)')) or Call.NEVER
-  if most > (member.most or -1) and Index.after('index:waiting', '', 1)[1] then
-    -- Starting a sweep again and again would keep it from its end.
-    if member.most and Sweep.is_under_way('index:waiting') then return end
-    member.most = most
-    Sweep.start('index:waiting')
-  end
+  local least, has_risen = Call.meta.least_aside, most > (member.most or -1)
+  local frees_jobs = has_risen and least and most >= least
+  -- Starting a sweep again and again would keep it from its end.
+  if frees_jobs and member.most and Sweep.is_under_way('index:waiting') then return end
   member.most = most
+  if not frees_jobs then return end
+  Call.meta.least_aside = nil
+  Sweep.start('index:waiting')
 end)
 
 -- When

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import EXEC, WARM, descendants, peak_concurrency
+from harness import EXEC, WARM, descendants, peak_concurrency, wait_until
+from web import Served
 
 MIB = 1 << 20
 modes = pytest.mark.parametrize("mode", [EXEC, WARM, WARM + "\nconcurrency = 8"], ids=["exec", "warm", "concurrent"])
@@ -58,11 +59,28 @@ def test_a_job_too_large_for_every_pool_waits_aside_until_a_larger_comes(site):
     large, behind = site.push_many([{"memory": "500MiB"}, {"memory": "300MiB"}])
     site.drain()
     assert site.job(behind)["state"] == "succeeded"
-    site.work()
+    served = Served(site, "--workers", 1)
     assert "too much for every pool" in site.wait_reason(large, "memory")["message"]
     assert site.status()["queues"]["default"]["claimable"] == 0
+    assert large in site.run("status").stdout
+    assert "never_admitted" in site.run("doctor", "--json", status=1).stdout
+    site.push_many([{"payload": {"gate": "never"}}] * 3)
+    served.wait_metrics({'waiting_by_reason{queue="default",reason="memory"}': 1,
+                         'waiting_by_reason{queue="default",reason="pool_full"}': 2})
+    assert 300 * MIB < served.metrics()["largest_job_bytes"] < 400 * MIB
     site.work("--config", configure(site, 800, file="large.toml"))
     site.wait_state(large, "succeeded")
+
+
+def test_a_job_whose_payload_does_not_fit_says_so(site):
+    configure(site, 300)
+    site.work("--workers", 2)
+    first = site.push({"gate": "go"}, memory="245MiB")
+    site.wait_state(first, "running")
+    id = site.run("push", "job", "-", stdin=b'{"pad":"%s"}' % (b"x" * 12 * MIB)).stdout.strip()
+    wait_until(lambda: site.wait_reason(id, "memory")["message"], lambda message: "payload of 12MiB" in message)
+    site.open_gate("go")
+    site.wait_counts(succeeded=2)
 
 
 def test_a_shed_job_keeps_the_size_that_it_reached(site):

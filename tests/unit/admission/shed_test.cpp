@@ -53,6 +53,18 @@ TEST_CASE_METHOD(SmallHost, "A warm process between two jobs is ended for anothe
   CHECK(kills({}) == Kills{{0, KillReason::evicted}});
 }
 
+TEST_CASE_METHOD(SmallHost, "A warm process is not ended for its own job while that job's payload is on its way") {
+  measure(small, 300_MiB);
+  start(small, 300_MiB, 0);
+  host_state.reservation = {.handler = small, .since = now, .buffers = 32_MiB};
+  now += 1s;
+  CHECK(kills({}) == Kills{{0, KillReason::evicted}});
+  host_state.buffers.promised = 32_MiB;
+  CHECK(kills({}).empty());
+  now += 10s;
+  CHECK(kills({}) == Kills{{0, KillReason::evicted}});
+}
+
 TEST_CASE_METHOD(SmallHost, "The job that loses the least work for the memory it frees is shed") {
   start(small, 100_MiB);
   start(small, 200_MiB);
