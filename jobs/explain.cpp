@@ -133,20 +133,35 @@ Cause from_fleet(const WaitFacts& facts) {
                             job.queue)};
 }
 
+std::string sentence_of(const JobsAhead& ahead, const JobView& job) {
+  const std::string key = job.order ? "order key \"" + *job.order : "debounce key \"" + job.debounce.value_or("");
+  const std::string state = ahead.state == "dead"
+                                ? "is dead, and holds the rest until it is retried, cancelled or purged"
+                            : ahead.state == "cancelled" ? "was cancelled, and whose process is being ended"
+                                                         : "is " + ahead.state;
+  if (ahead.count == 1) return fmt::format("behind job {} of {}\", which {}", ahead.first, key, state);
+  return fmt::format("behind {} of {}\", from job {}, which {}, to job {}", counted(ahead.count, "job"), key,
+                     ahead.first, state, ahead.last);
+}
+
 Cause cause_of(const WaitFacts& facts) {
   const JobView& job = facts.job;
   const std::string error = job.error ? ": " + excerpt(*job.error, 200) : "";
   if (job.state == "delayed") {
     return {.reason = WaitReason::delayed,
-            .message = fmt::format("due in {}{}", time_left(facts.due_in_ms.value_or(0) * 1ms),
-                                   error.empty() ? "" : ", after" + error)};
+            .message = fmt::format("due in {}{}{}", time_left(facts.due_in_ms.value_or(0) * 1ms),
+                                   error.empty() ? "" : ", after" + error,
+                                   facts.ahead ? ", and " + sentence_of(*facts.ahead, job) : "")};
   }
+  if (facts.ahead)
+    return {WaitReason::order, job.order ? job.order : job.debounce, "waiting " + sentence_of(*facts.ahead, job)};
   if (facts.obstacle) return {reason_of(*facts.obstacle), facts.obstacle->name, sentence_of(*facts.obstacle)};
   if (job.state == "waiting") return from_fleet(facts);
   if (job.state == "running")
     return {.message = fmt::format("not waiting: it is running, in attempt {}", job.attempts)};
   if (job.state == "dead") return {.message = fmt::format("not waiting: it is dead until `queue retry`{}", error)};
-  return {.message = job.state == "succeeded" ? "not waiting: it has succeeded" : "not waiting: it was cancelled"};
+  return {.message = job.state == "succeeded" ? "not waiting: it has succeeded"
+                                              : "not waiting: it was cancelled" + (job.expires_at_ms ? error : "")};
 }
 
 }  // namespace

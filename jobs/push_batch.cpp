@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "core/text.hpp"
 #include "jobs/job_view.hpp"
 
 namespace queue {
@@ -15,6 +16,9 @@ constexpr std::size_t job_us = 2;
 constexpr std::size_t run_us = 1;
 constexpr std::size_t delay_us = 12;
 constexpr std::size_t unique_key_us = 10;
+constexpr std::size_t deadline_us = 5;
+constexpr std::size_t order_key_us = 20;
+constexpr std::size_t debounce_key_us = 70;
 constexpr std::size_t lane_us = 7;
 constexpr std::size_t lane_set_us = 15;
 constexpr std::size_t max_batch_us = 4000;
@@ -34,15 +38,32 @@ struct PushedExtras {
 };
 BOOST_DESCRIBE_STRUCT(PushedExtras, (), (cost, tokens, memory, unique, unique_for))
 
-/// What the store must do for a job besides putting it in its lane.
+/// What the store must do for a job besides putting it in its lane; see jobs/lua/terms.lua.
 struct PushTerms {
   std::optional<std::chrono::milliseconds> delay;
   std::optional<std::string> unique;
   bool await = false;
+  std::optional<std::chrono::milliseconds> at;
+  std::optional<std::chrono::milliseconds> expires_in;
+  std::optional<std::chrono::milliseconds> expires_at;
+  std::optional<std::string> debounce;
+  std::optional<std::chrono::milliseconds> max_delay;
+  std::optional<std::string> order;
 
   bool operator==(const PushTerms&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(PushTerms, (), (delay, unique, await))
+BOOST_DESCRIBE_STRUCT(PushTerms, (), (delay, unique, await, at, expires_in, expires_at, debounce, max_delay, order))
+
+PushTerms terms_of(const PushOptions& options) {
+  return {options.delay,      options.unique,   options.awaited,   options.at,   options.expires_in,
+          options.expires_at, options.debounce, options.max_delay, options.order};
+}
+
+std::size_t work_us_of(const PushOptions& options) {
+  return job_us + (options.delay || options.at ? delay_us : 0) + (options.unique ? unique_key_us : 0) +
+         (options.expires_in || options.expires_at ? deadline_us : 0) + (options.order ? order_key_us : 0) +
+         (options.debounce ? debounce_key_us : 0);
+}
 
 template <class Fields>
 std::string json_unless_empty(const Fields& fields) {
@@ -83,7 +104,7 @@ void PushBatch::begin_run(NewJob job) {
     work_us_ += lane_us + (counted_.insert(std::move(lane_set)).second ? lane_set_us : 0);
   arguments_.push_back(json_unless_empty(
       PushedExtras{options.cost, options.tokens, options.memory, options.unique, options.unique_for}));
-  arguments_.push_back(json_unless_empty(PushTerms{options.delay, options.unique, options.awaited}));
+  arguments_.push_back(json_unless_empty(terms_of(options)));
   count_at_ = arguments_.size();
   arguments_.emplace_back();
 }
@@ -92,7 +113,7 @@ void PushBatch::add(NewJob job) {
   auto payload = std::exchange(job.payload, {});
   if (arguments_.empty() || job.handler != run_.handler || job.options != run_.options) begin_run(std::move(job));
   bytes_ += payload.size();
-  work_us_ += job_us + (run_.options.delay ? delay_us : 0) + (run_.options.unique ? unique_key_us : 0);
+  work_us_ += work_us_of(run_.options);
   arguments_.push_back(std::move(payload));
   arguments_[count_at_] = std::to_string(arguments_.size() - count_at_ - 1);
 }
@@ -107,6 +128,11 @@ Pushed PushBatch::push(Client& client) {
   Pushed pushed{.refusal = reply.at(1)};
   for (std::size_t at = 0; at < reply[0].size(); at += job_id_bytes) {
     pushed.ids.push_back(reply[0].substr(at, job_id_bytes));
+  }
+  pushed.duplicates.resize(pushed.ids.size());
+  // The library of 0.1.0, which takes pushes during an upgrade, names none.
+  for (const auto place : split(reply.size() > 2 ? std::string_view(reply[2]) : "", ' ')) {
+    if (!place.empty()) pushed.duplicates.at(std::stoul(std::string(place))) = true;
   }
   drop_runs(pushed.refusal.empty() ? pushed.ids.size() : SIZE_MAX);
   return pushed;

@@ -5,6 +5,7 @@
 #include <set>
 #include <string_view>
 
+#include "core/json_reader.hpp"
 #include "core/json_writer.hpp"
 #include "core/text.hpp"
 #include "redis/resp.hpp"
@@ -14,6 +15,14 @@ namespace queue {
 namespace {
 
 using Words = std::vector<std::string>;
+
+/// 0.1.0 would accept a job with a later option, and ignore the option.
+bool has_only_old_options(const std::string& json) {
+  static const std::set<std::string_view> old{"cost", "tokens", "unique", "unique_for", "delay", "await"};
+  if (json.empty()) return true;
+  const JsonView options = JsonView::parse(json);
+  return std::ranges::all_of(options.members(), [](const auto& member) { return old.contains(member.first); });
+}
 
 /// From the ROUTE, EXTRAS and TERMS of `push_batch`. The last two are '' or JSON, whose keys are options of 0.1.0 too.
 std::string push_options(std::string_view route, std::string_view extras, std::string_view terms) {
@@ -34,16 +43,17 @@ std::string push_options(std::string_view route, std::string_view extras, std::s
 }
 
 /// 0.1.0 takes CLIENT NUMBER [OPTIONS COUNT PAYLOAD...]...
-Words as_old_push(Words words) {
+std::optional<std::string> as_old_push(Words words) {
   constexpr std::ptrdiff_t before_runs = 6;  // FCALL, the function, 1, the key, CLIENT and NUMBER
   Words old(words.begin(), words.begin() + before_runs);
   for (auto run = words.begin() + before_runs; run != words.end();) {
     const auto next = run + 4 + std::stol(run[3]);
+    if (!has_only_old_options(run[1]) || !has_only_old_options(run[2])) return std::nullopt;
     old.push_back(push_options(run[0], run[1], run[2]));
     std::move(run + 3, next, std::back_inserter(old));
     run = next;
   }
-  return old;
+  return encode_command({}, old);
 }
 
 /// 0.1.0 could misread this release's policy, so the run gets the definition that its pool has published.
@@ -67,7 +77,7 @@ std::optional<std::string> as_old_call(Words words) {
   if (function == "maintain") return encode_command({"PING", "0"});
   if (!served.contains(function)) return std::nullopt;
   words[1] = "queue_" + function;
-  if (function == "push_batch") words = as_old_push(std::move(words));
+  if (function == "push_batch") return as_old_push(std::move(words));
   if (function == "run_start") hide_policy(words.back());
   return encode_command({}, words);
 }

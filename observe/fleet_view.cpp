@@ -108,6 +108,7 @@ FleetView view_fleet(Client& client, const Config& config) {
   FleetView view{.status = fleet_status(client, std::nullopt, max_queues_read)};
   view.budgets = read_budgets(client, view.status, config);
   view.waiting = count_waiting_jobs(client, view.status.queues);
+  view.stuck_orders = find_stuck_orders(client);
   view.runs = run_totals(client);
   return view;
 }

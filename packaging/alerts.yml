@@ -56,6 +56,13 @@ groups:
         annotations:
           summary: "Jobs of {{ $labels.handler }} have died; see `queue jobs --state dead`."
 
+      - alert: QueueOrderKeysStuck
+        expr: max by (job, namespace) (queue_stuck_order_keys) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Dead jobs hold order keys, so later jobs wait; `queue doctor` names them.
+
       - alert: QueueShedsForMemory
         expr: sum by (job, namespace, instance, handler) (increase(queue_sheds_total[15m])) > 3
         labels: { severity: warning }

@@ -21,7 +21,7 @@ ExitStatus run_cancel(const Arguments& arguments) {
 
 Command cancel_command() {
   return {.name = "cancel",
-          .summary = "Cancel a waiting, delayed or running job",
+          .summary = "Cancel an unfinished job, or a dead one that holds an order key",
           .operands = {job_id_operand},
           .examples = {"queue cancel \"$id\""},
           .run = run_cancel};

@@ -42,9 +42,14 @@ std::string job_for_people(const JobDetails& details) {
   if (job.memory_bytes) add("memory", format_size(*job.memory_bytes));
   if (job.reached_bytes) add("memory reached", format_size(*job.reached_bytes));
   add_given("unique", job.unique);
+  add_given("order", job.order);
+  add_given("debounce", job.debounce);
+  if (job.max_delay_ms) add("max delay", format_duration(*job.max_delay_ms * 1ms));
   add_given("run", job.run);
   add_given("step", job.step);
   add("pushed", time_cell(job.pushed_at_ms));
+  if (job.at_ms) add("at", time_cell(*job.at_ms));
+  if (job.expires_at_ms) add("expires", time_cell(*job.expires_at_ms));
   if (job.due_in_ms > 0) add("due in", format_duration(*job.due_in_ms * 1ms));
   add("attempts", job.attempts);
   if (job.interruptions > 0) add("interruptions", job.interruptions);

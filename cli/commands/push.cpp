@@ -10,6 +10,8 @@
 #include "cli/settings.hpp"
 #include "core/file.hpp"
 #include "core/input_limits.hpp"
+#include "core/text.hpp"
+#include "core/wall_time.hpp"
 #include "jobs/explain.hpp"
 #include "jobs/operations.hpp"
 #include "jobs/push_batch.hpp"
@@ -17,11 +19,12 @@
 namespace queue {
 namespace {
 
-ExitStatus report_answer(const JobDetails& answer, bool json) {
+ExitStatus report_answer(const JobDetails& answer, bool is_duplicate, bool json) {
   const JobView& job = answer.view;
   const auto& result = answer.result;
   if (json) {
     auto report = to_json(job);
+    report.add("duplicate", is_duplicate);
     add_users_bytes(report, "result", result);
     print(report.line());
   } else if (result) {
@@ -43,7 +46,8 @@ void tell_obstacle(Client& client, const std::string& id) {
   }
 }
 
-ExitStatus wait_for_job(Client& client, const std::string& id, std::optional<Duration> timeout, bool json) {
+ExitStatus wait_for_job(Client& client, const std::string& id, bool is_duplicate, std::optional<Duration> timeout,
+                        bool json) {
   std::optional<JobDetails> answer;
   auto explain_at = Clock::now() + 3s;
   const auto awaited = await_end(client, "ended:" + id, timeout, [&] {
@@ -59,9 +63,23 @@ ExitStatus wait_for_job(Client& client, const std::string& id, std::optional<Dur
   } catch (const StoreError&) {
     // The store drops an answer that nobody collects.
   }
-  if (awaited == Awaited::ended) return report_answer(*answer, json);
+  if (awaited == Awaited::ended) return report_answer(*answer, is_duplicate, json);
   throw StateError(fmt::format("{0}; job {1} has not ended and is still in the store\nSee `queue why {1}`.",
                                awaited == Awaited::timed_out ? "timed out" : "interrupted", id));
+}
+
+void tell_surprises(const PushOptions& options, const std::string& id, bool is_duplicate) {
+  if (is_duplicate) {
+    tell(options.unique
+             ? fmt::format("a duplicate, so nothing was added: job {} has the unique key {}", id,
+                           excerpt(*options.unique))
+             : fmt::format("a duplicate, so no job was added: job {} has the debounce key {}, and now this payload", id,
+                           excerpt(*options.debounce)),
+         "note: ");
+  }
+  if (options.expires_at && WallTime(*options.expires_at) <= wall_now() && !(is_duplicate && options.unique)) {
+    tell(fmt::format("the time in --expires has passed, so job {} will not start", id), "note: ");
+  }
 }
 
 ExitStatus run_push(const Arguments& arguments) {
@@ -84,13 +102,16 @@ ExitStatus run_push(const Arguments& arguments) {
 
   CommandSession session(std::move(config));
   PushBatch batch;
+  const PushOptions options = job.options;
   batch.add(std::move(job));
   const auto pushed = batch.push(session.client);
   if (pushed.ids.empty()) throw StoreError(StoreFault::full, pushed.refusal);
   const auto& id = pushed.ids.front();
-  if (arguments.has("--wait")) return wait_for_job(session.client, id, timeout, arguments.json());
+  const bool is_duplicate = pushed.duplicates.front();
+  if (!arguments.json()) tell_surprises(options, id, is_duplicate);
+  if (arguments.has("--wait")) return wait_for_job(session.client, id, is_duplicate, timeout, arguments.json());
   try {
-    print(id_line(id, arguments.json()));
+    print(id_line(id, is_duplicate, arguments.json()));
   } catch (const OutputError& error) {
     throw StateError(fmt::format("{}; the job was pushed, as {}", error.what(), id));
   }
@@ -112,6 +133,11 @@ Command push_command() {
                     {"--memory", "SIZE", "The memory that it needs, such as 600MiB, in place of the handler's"},
                     {"--priority", "N", "From -100 to 100; higher goes first"},
                     {"--delay", "D", "Start no sooner than this, such as 30s or 1h30m"},
+                    {"--at", "TIME", "Start no sooner than this: RFC 3339 with an offset, or Unix seconds"},
+                    {"--expires", "D|TIME", "Cancel it if it has not started by then, and start no retry after"},
+                    {"--order", "KEY", "Jobs with this key run one at a time, in push order"},
+                    {"--debounce", "KEY", "Until this key's job starts, replace its payload and restart its --delay"},
+                    {"--max-delay", "D", "Put a debounced job off for no longer than this in all"},
                     {"--unique", "KEY", "While a job with this key is unfinished, print its id instead"},
                     {"--unique-for", "D", "Keep the key for this long after the job ends"},
                     {"--wait", "", "Wait for the job, and print its result instead"},

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <future>
 #include <set>
 #include <utility>
@@ -83,6 +84,12 @@ class LinePusher {
       throw Error(error.status(), fmt::format("{}\nStopped at {}; {} of {} were pushed before it.", error.what(),
                                               lines.place(next_line_), pushed_, counted(total_, "job")));
     }
+    if (duplicates_ > 0 && !json_) {
+      progress_.erase();
+      tell(fmt::format("no job was added for {} of {}, whose unique or debounce key already had one",
+                       counted(duplicates_, "duplicate"), counted(total_, "line")),
+           "note: ");
+    }
     if (!output_fault_.empty()) {
       throw StateError(
           fmt::format("{}; every line was pushed all the same ({})", output_fault_, counted(total_, "job")));
@@ -95,17 +102,18 @@ class LinePusher {
       const auto pushed = batch.jobs.push(client_);
       done += pushed.ids.size();
       pushed_ += std::ssize(pushed.ids);
-      print_ids(pushed.ids);
+      duplicates_ += std::count(pushed.duplicates.begin(), pushed.duplicates.end(), true);
+      print_ids(pushed);
       next_line_ = done < batch.line_numbers.size() ? batch.line_numbers[done] : batch.line_numbers.back() + 1;
       if (!pushed.refusal.empty()) throw StoreError(StoreFault::full, pushed.refusal);
       progress_.show(pushed_, total_);
     }
   }
 
-  void print_ids(const std::vector<std::string>& ids) {
+  void print_ids(const Pushed& pushed) {
     if (!output_fault_.empty()) return;
     std::string text;
-    for (const auto& id : ids) text += id_line(id, json_);
+    for (std::size_t i = 0; i < pushed.ids.size(); ++i) text += id_line(pushed.ids[i], pushed.duplicates[i], json_);
     if (stdout_is_terminal()) progress_.erase();
     try {
       print(text);
@@ -119,6 +127,7 @@ class LinePusher {
   bool json_;
   std::int64_t next_line_ = 1;  ///< every earlier line has been pushed
   std::int64_t pushed_ = 0;
+  std::int64_t duplicates_ = 0;
   std::string output_fault_;
   Progress progress_{"pushed"};
 };
@@ -135,7 +144,9 @@ ExitStatus push_lines(const Arguments& arguments, const PushOptions& defaults) {
   return ExitStatus::done;
 }
 
-std::string id_line(const std::string& id, bool json) { return json ? JsonObject().add("id", id).line() : id + '\n'; }
+std::string id_line(const std::string& id, bool is_duplicate, bool json) {
+  return json ? JsonObject().add("id", id).add("duplicate", is_duplicate).line() : id + '\n';
+}
 
 void hint_if_unknown(const Config& config, std::string_view handler) {
   if (config.handlers.empty() || config.handlers.contains(handler)) return;

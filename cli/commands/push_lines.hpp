@@ -11,7 +11,7 @@ namespace queue {
 
 [[nodiscard]] ExitStatus push_lines(const Arguments& arguments, const PushOptions& defaults);
 
-[[nodiscard]] std::string id_line(const std::string& id, bool json);
+[[nodiscard]] std::string id_line(const std::string& id, bool is_duplicate, bool json);
 
 /// Only a hint, since another supervisor may have the handler.
 void hint_if_unknown(const Config& config, std::string_view handler);

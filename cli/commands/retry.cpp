@@ -25,7 +25,8 @@ ExitStatus run_retry(const Arguments& arguments) {
   print(arguments.json() ? JsonObject().add("retried", count.done).add("left", count.left).line()
                          : fmt::format("Retried {}.\n", counted(count.done, "job")));
   if (count.left > 0) {
-    tell(fmt::format("left {} dead, as an unfinished job has the same unique key, or for `queue workflow retry`",
+    tell(fmt::format("left {} dead, for having expired, for an unfinished job with the same unique or debounce key, "
+                     "or for `queue workflow retry`",
                      counted(count.left, "job")),
          "note: ");
   }

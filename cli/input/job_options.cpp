@@ -10,6 +10,7 @@
 #include "core/nearest.hpp"
 #include "core/size_units.hpp"
 #include "core/text.hpp"
+#include "core/wall_time.hpp"
 
 namespace queue {
 namespace {
@@ -25,6 +26,9 @@ struct Written {
   }
   [[nodiscard]] std::int64_t amount() const { return parse_integer(what, text, 0, max_amount); }
   [[nodiscard]] std::int64_t priority() const { return parse_integer(what, text, -max_priority, max_priority); }
+  [[nodiscard]] std::chrono::milliseconds time() const {
+    return naming(what, [this] { return parse_time(text); }).time_since_epoch();
+  }
   [[nodiscard]] std::chrono::milliseconds duration() const {
     return whole_ms(naming(what, [this] { return parse_duration(text); })) * 1ms;
   }
@@ -41,6 +45,12 @@ struct Written {
 template <auto field, auto read>
 void set_option(PushOptions& options, const Written& value) {
   options.*field = (value.*read)();
+}
+
+void set_expiry(PushOptions& options, const Written& value) {
+  const bool is_time = is_meant_as_time(value.text);
+  options.expires_at = is_time ? std::optional(value.time()) : std::nullopt;
+  options.expires_in = is_time ? std::nullopt : std::optional(value.duration());
 }
 
 struct OptionKey {
@@ -61,6 +71,11 @@ constexpr std::array option_keys{
     OptionKey{"delay", "--delay", true, set_option<&PushOptions::delay, &Written::duration>},
     OptionKey{"unique", "--unique", false, set_option<&PushOptions::unique, &Written::name>},
     OptionKey{"unique_for", "--unique-for", true, set_option<&PushOptions::unique_for, &Written::duration>},
+    OptionKey{"at", "--at", true, set_option<&PushOptions::at, &Written::time>},
+    OptionKey{"expires", "--expires", true, set_expiry},
+    OptionKey{"debounce", "--debounce", false, set_option<&PushOptions::debounce, &Written::name>},
+    OptionKey{"max_delay", "--max-delay", true, set_option<&PushOptions::max_delay, &Written::duration>},
+    OptionKey{"order", "--order", false, set_option<&PushOptions::order, &Written::name>},
 };
 
 std::string string_of(const JsonMember& member) {
@@ -87,6 +102,34 @@ void set_option_from(const JsonMember& member, PushOptions& options) {
   }
   if (member.value == "null") return;
   option->set(options, {option->key, option->takes_number ? number_of(member) : string_of(member)});
+}
+
+// jobs/lua/terms.lua refuses the same, and a test compares the two.
+
+void check_debounce(const PushOptions& options) {
+  if (!options.debounce) {
+    if (options.max_delay) throw InputError("max_delay means nothing without a debounce key");
+    return;
+  }
+  if (options.unique) {
+    throw InputError("give debounce or unique, not both: one keeps a key's last payload, and the other its first");
+  }
+  if (options.order) {
+    throw InputError("give debounce or order, not both: a replaced payload would pass the jobs pushed before it");
+  }
+  if (options.at) throw InputError("give debounce or at, not both: each push restarts a debounced job's delay");
+  if (!options.delay) throw InputError("debounce needs a delay, for which the key must be quiet; it may be 0");
+  if (options.max_delay && options.max_delay < options.delay) throw InputError("max_delay must be at least the delay");
+}
+
+void check_expiry(const PushOptions& options) {
+  // One reading of the clock, so that a line which was checked is not refused when it is sent.
+  static const auto now = wall_now().time_since_epoch();
+  const auto deadline = options.expires_in ? now + *options.expires_in : options.expires_at;
+  const auto due = options.delay > 0ms ? now + *options.delay : options.at;
+  if (options.expires_in == 0ms || (deadline && due && deadline <= due)) {
+    throw InputError("the job would expire before it is due; a duration in expires counts from the push");
+  }
 }
 
 }  // namespace
@@ -133,6 +176,9 @@ NewJob job_from_line(std::string_view line, const PushOptions& defaults) {
 
 void check_options(const PushOptions& options) {
   if (options.unique_for && !options.unique) throw InputError("unique_for means nothing without a unique key");
+  check_debounce(options);
+  if (options.at && options.delay) throw InputError("give at or delay, not both: each says when the job is due");
+  check_expiry(options);
 }
 
 }  // namespace queue

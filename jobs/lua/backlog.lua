@@ -26,6 +26,9 @@ local function sample_aside(queue)
       picks[#picks + 1] = { job = job, count = 1, weight = Db.read('ZCARD', 'index:waiting') / #ids }
     end
   end
+  local held = Records.held(queue, '', SAMPLE)
+  local weight = held[1] and Records.count_held(queue) / #held
+  for _, job in ipairs(held) do picks[#picks + 1] = { job = job, count = 1, weight = weight } end
   return picks
 end
 
@@ -33,8 +36,10 @@ end
 -- queue's other jobs are told from those that are met at even steps through all that wait.
 local function sample(queue)
   local picks, seen = sample_aside(queue), {}
-  local unexplained, is_estimate = Accounts.get('q' .. queue).waiting, #picks > 0 and picks[1].weight > 1
-  for _, pick in ipairs(picks) do unexplained = unexplained - pick.weight end
+  local unexplained, is_estimate = Accounts.get('q' .. queue).waiting, false
+  for _, pick in ipairs(picks) do
+    unexplained, is_estimate = unexplained - pick.weight, is_estimate or pick.weight > 1
+  end
   local function pick_lane(lane)
     if seen[lane] then return nil end
     local pick = { job = Lanes.job(lane, Lanes.oldest(lane, 1)[1]), count = Lanes.count(lane), weight = 1, lane = lane }
@@ -79,6 +84,7 @@ local function buckets_of(picks)
     local obstacle, since = Why.obstacle(pick.job), Job.waits_since(pick.job.id, pick.job.extras)
     local route = pick.job.route
     local key = table.concat(obstacle and { route.handler, obstacle.kind, obstacle.account, obstacle.by or 'paused' }
+      or pick.job.extras.held and { route.handler, 'held' }
       or { route.handler, route.size_class or '', pick.lane and '' or 'aside' }, '\t')
     local bucket = buckets[key] or { picks = {}, names = {}, jobs = 0, accounts = 0, since = Call.NEVER }
     buckets[key], bucket.jobs = bucket, bucket.jobs + pick.count * pick.weight

@@ -15,6 +15,7 @@ local JOB_FIELDS = {
   'id', 'handler', 'queue', 'state', 'attempts', 'interruptions', 'payload', 'result', 'error',
   'group', 'priority', 'limit', 'cost', 'tokens', 'unique', 'pushed_at_ms', 'due_in_ms', 'run', 'step',
   'memory_bytes', 'reached_bytes',
+  'at_ms', 'expires_at_ms', 'debounce', 'max_delay_ms', 'order',
 }
 
 local function payload_of(job)

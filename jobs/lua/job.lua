@@ -14,6 +14,7 @@
 --              interruptions, laters              how often it was interrupted; how often it was put off
 --              put_off_at                         when it was first put off
 --              error                              of its last attempt
+--              held                               when due, it waits outside its lane; see jobs/lua/jobs.lua
 --              solo                               it must have its 'process' or its 'host' to itself
 --            jobs/lua/running.lua, jobs/lua/suspects.lua and features add their own.
 --
@@ -130,6 +131,9 @@ function Job.count(job, counter)
   return job.extras[counter]
 end
 
+-- For a job that is not running. A claim that was given back is no start.
+function Job.has_started(job) return job.extras.attempts or job.extras.interruptions or job.extras.laters end
+
 function Job.put_blob(id, text) Db.write('HSET', 'blobs', id, text) end
 
 -- Empty if it was a blob and is gone.
@@ -137,6 +141,13 @@ function Job.whole_payload(job) return job.extras.blob and Db.read('HGET', 'blob
 
 function Job.drop_payload(job)
   if job.extras.blob then Db.write('HDEL', 'blobs', job.id) end
+end
+
+function Job.set_payload(job, payload)
+  Job.drop_payload(job)
+  job.extras.blob = #payload > Job.INLINE_BYTES and #payload or nil
+  job.payload = job.extras.blob and '' or payload
+  if job.extras.blob then Job.put_blob(job.id, payload) end
 end
 
 return Job

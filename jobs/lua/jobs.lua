@@ -40,7 +40,13 @@ function Jobs.enqueue_all(route, members)
   Lanes.add(route, members)
 end
 
-function Jobs.enqueue(job) Jobs.enqueue_all(job.route, { job.route.prefix .. Job.entry(job) }) end
+-- A job whose extras say `held` waits aside, until Jobs.release.
+function Jobs.enqueue(job)
+  if not job.extras.held then return Jobs.enqueue_all(job.route, { job.route.prefix .. Job.entry(job) }) end
+  Accounts.count_waiting(job.route, 1)
+  Accounts.count_aside(job.route, 1)
+  Records.put(job, 'waiting')
+end
 
 function Jobs.delay(job, milliseconds)
   job.extras.due = Call.now + milliseconds
@@ -81,6 +87,14 @@ function Jobs.take_out(job)
   end
 end
 
+-- For a held job, which is waiting or delayed.
+function Jobs.release(job)
+  Call.spend(3)
+  if job.state == 'waiting' then Jobs.take_out(job) end
+  job.extras.held = nil
+  if job.state == 'waiting' then Jobs.delay(job, 0) else Records.put(job, 'delayed') end
+end
+
 -- Gives a dead job fresh attempts.
 function Jobs.revive(job)
   Jobs.take_out(job)
@@ -91,11 +105,8 @@ function Jobs.revive(job)
   Jobs.delay(job, 0)
 end
 
--- Records the job's final state: succeeded, dead or cancelled.
-function Jobs.finish(job, state, result)
+local function record(job, state, result)
   local meta = Call.meta
-  job.state = state
-  Hooks.ended.run(job, result)
   if state == 'succeeded' then meta.succeeded = meta.succeeded + 1 end
   if state == 'dead' then
     meta.dead = meta.dead + 1
@@ -107,12 +118,25 @@ function Jobs.finish(job, state, result)
   end
 end
 
+-- Records the job's final state: succeeded, dead or cancelled.
+function Jobs.finish(job, state, result)
+  job.state = state
+  Hooks.ended.run(job, result)
+  record(job, state, result)
+end
+
+function Jobs.cancel_dead(job)
+  Jobs.take_out(job)
+  Hooks.dismissed.run(job)
+  record(job, 'cancelled', '')
+end
+
 -- A running job is cancelled at once, but holds its limits until its worker reports that the process is gone.
 function Jobs.cancel(job)
   if job.state == 'running' then
     Running.cancel(job)
     Hints.send('cancel ' .. job.id)
-    job.extras.also = nil
+    job.extras.also, job.lingers = nil, true
     Job.count(job, 'attempts')
   else
     Jobs.take_out(job)
@@ -150,7 +174,8 @@ Maintenance.add(function()
     if i > 2 * ALWAYS_PROMOTED and Call.is_spent() then return Call.now end
     Call.spend(2)
     Jobs.take_out(job)
-    Jobs.enqueue(job)
+    local longer = Hooks.delay_ended.first(job)
+    if longer then Jobs.delay(job, longer) else Jobs.enqueue(job) end
   end
   return next_at
 end)

@@ -36,8 +36,13 @@ end)
 Once.register('cancel', 'updates', function(arguments)
   local job = Jobs.require(arguments[3])
   local was = job.state
-  if not Jobs.is_unfinished(job) then Call.refuse('STATE', 'job %s has already ended: it is %s', job.id, was) end
-  Jobs.cancel(job)
+  if Jobs.is_unfinished(job) then
+    Jobs.cancel(job)
+  elseif was == 'dead' and Hooks.may_cancel_dead.first(job) then
+    Jobs.cancel_dead(job)
+  else
+    Call.refuse('STATE', 'job %s has already ended: it is %s', job.id, was)
+  end
   return { was }
 end)
 
@@ -66,7 +71,9 @@ register_bulk('purge', function(jobs, state)
   for _, job in ipairs(jobs) do
     Jobs.take_out(job)
     Job.drop_payload(job)
-    if state ~= 'dead' then
+    if state == 'dead' then
+      Hooks.dismissed.run(job)
+    else
       job.state, job.extras.error = 'cancelled', 'it was purged'
       Hooks.withdrawn.run(job)
     end

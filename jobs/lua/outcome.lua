@@ -88,7 +88,7 @@ end
 -- For a job that is in `running`. An outcome of the kind `died` needs `victims`, how many jobs died together.
 function Outcomes.apply(job, outcome, result)
   release(job, outcome)
-  if job.is_cancelled then return end
+  if job.is_cancelled then return Hooks.process_gone.run(job) end
   job.extras.error, job.extras.reached = outcome.error or job.extras.error, outcome.reached or job.extras.reached
   if not Hooks.attempt_ended.first(job, outcome) then AFTER[outcome.kind](job, outcome, result) end
 end

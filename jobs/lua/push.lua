@@ -5,6 +5,7 @@ local Answers = require('jobs/lua/answers')
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
 local Functions = require('store/lua/functions')
+local Hooks = require('jobs/lua/hooks')
 local Input = require('store/lua/input')
 local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
@@ -12,8 +13,10 @@ local Lanes = require('jobs/lua/lanes')
 local Limits = require('budgets/lua/limits')
 local Maintenance = require('store/lua/maintenance')
 local Once = require('store/lua/once')
+local Terms = require('jobs/lua/terms')
 local Unique = require('jobs/lua/unique')
 local Waiting = require('jobs/lua/waiting')
+local WallTime = require('store/lua/wall_time')
 
 local INLINE_BYTES = Job.INLINE_BYTES
 
@@ -22,12 +25,13 @@ local digits = {}
 local high_value, high_digits -- the rest of the latest stamp
 
 -- The jobs of one call. They get their stamps in the order in which they come, and join each lane together.
---   ids       the pieces of the accepted jobs' ids
+--   ids       the accepted jobs' ids, in three pieces each
+--   known     the places, from 0, of those that were there already
 --   routes    in the order of their first jobs, each with its `entries`, which start with the route's prefix
 --   room      by queue, how many more jobs it takes
 local function new_batch()
   for value = #digits, 255 do digits[value + 1] = string.format('%02x', value) end
-  return { ids = {}, routes = {}, entries = {}, room = {} }
+  return { ids = {}, known = {}, routes = {}, entries = {}, room = {} }
 end
 
 local function limits_of(queue) return Limits.of(Accounts.get('q' .. queue)) end
@@ -86,19 +90,28 @@ local function make_entries(batch, entries, route, extras_text, payloads, first,
   end
 end
 
--- Adds one job that has any of `terms`: delay, unique and await. Returns false if its queue is full.
+-- Returns the new job's id.
+local function make_with_terms(batch, route, extras_text, terms, payload)
+  local made = {}
+  make_entries(batch, made, route, extras_text, { payload }, 1, 1)
+  local job = Job.parse(route, Waiting.entry(route, made[1]))
+  job.delay = terms.delay
+  Hooks.pushed.run(job, terms)
+  if (job.delay or 0) > 0 then Jobs.delay(job, job.delay) else Jobs.enqueue(job) end
+  if terms.unique then Unique.take(terms.unique, job.id) end
+  return job.id
+end
+
+-- Adds one job that has terms; see jobs/lua/terms.lua. Returns false if its queue is full.
 local function add_with_terms(batch, route, extras_text, terms, payload)
-  local ids, id, is_unfinished = batch.ids, nil, nil
+  local ids, id, is_unfinished = batch.ids, Hooks.absorb.first(route, extras_text, terms, payload), true
   if terms.unique then id, is_unfinished = Unique.holder(terms.unique) end
   if id then
-    ids[#ids + 1] = id
+    batch.known[#batch.known + 1] = #ids / 3
+    ids[#ids + 1], ids[#ids + 2], ids[#ids + 3] = id, '', ''
   else
     if take_room(batch, route.queue, 1) == 0 then return false end
-    local delayed = (terms.delay or 0) > 0 and {}
-    make_entries(batch, delayed or entries_for(batch, route), route, extras_text, { payload }, 1, 1)
-    if delayed then Jobs.delay(Job.parse(route, Waiting.entry(route, delayed[1])), terms.delay) end
-    id, is_unfinished = ids[#ids - 2] .. ids[#ids - 1] .. route.tag, true
-    if terms.unique then Unique.take(terms.unique, id) end
+    id, is_unfinished = make_with_terms(batch, route, extras_text, terms, payload), true
   end
   if terms.await and is_unfinished then Answers.await(id) end
   return true
@@ -127,6 +140,7 @@ local PUSH_OPTIONS = {
   queue = Input.name, group = Input.name, limit = Input.amount, cost = Input.amount, tokens = Input.amount,
   priority = Input.priority, delay = Input.duration, unique = Input.name, unique_for = Input.duration,
   memory = Input.size,
+  at = WallTime.check, expires = Terms.expiry, debounce = Input.name, max_delay = Input.duration, order = Input.name,
 }
 
 -- queue_push HANDLER PAYLOAD [OPTION VALUE]...
@@ -135,13 +149,13 @@ Functions.register('push', 'adds', function(arguments)
   if #arguments < 2 then Call.refuse('INPUT', 'queue_push takes HANDLER PAYLOAD [OPTION VALUE]...') end
   local handler, payload = Input.name('handler', arguments[1]), Input.payload('the payload', arguments[2])
   local options = Input.options(arguments, 3, PUSH_OPTIONS)
-  if options.unique_for and not options.unique then Call.refuse('INPUT', 'unique_for needs unique') end
+  local terms = Terms.of(options)
   options.handler = handler
   Maintenance.run()
   local batch, route = new_batch(), Job.route_for(options)
   local extras_text = Job.extras_text({ cost = options.cost, tokens = options.tokens, unique = options.unique,
     unique_for = options.unique_for, memory = options.memory })
-  if not add_run(batch, route, extras_text, (options.unique or options.delay) and options, { payload }, 1, 1) then
+  if not add_run(batch, route, extras_text, terms, { payload }, 1, 1) then
     Call.refuse('FULL', '%s', refusal_by(route.queue))
   end
   return finish(batch)
@@ -161,9 +175,9 @@ end
 
 -- queue_push_batch CLIENT NUMBER [ROUTE EXTRAS TERMS COUNT PAYLOAD...]...
 -- For the command line, which has checked everything, and keeps a call short (jobs/push_batch.cpp). ROUTE and EXTRAS
--- are the text that jobs/lua/job.lua describes. TERMS is '', or JSON with any of delay (in ms), unique and await (for a
--- job whose answer will be asked for).
--- Returns the ids of the jobs that were accepted, 28 bytes each, end to end; and '', or why it refuses the next.
+-- are the text that jobs/lua/job.lua describes. TERMS is '', or JSON as in jobs/lua/terms.lua.
+-- Returns the ids of the jobs that were accepted, 28 bytes each, end to end; '', or why it refuses the next; and the
+-- places among the ids, from 0 and between spaces, of the jobs that were there already.
 -- Without a refusal it may still stop before a ROUTE, once it has made many lanes. The rest must then be sent again.
 Once.register('push_batch', 'adds', function(arguments)
   local batch, at, spent_us, sets_seen = new_batch(), 3, 0, {}
@@ -172,11 +186,11 @@ Once.register('push_batch', 'adds', function(arguments)
     local terms = arguments[at + 2] ~= '' and cjson.decode(arguments[at + 2])
     if not terms or (terms.delay or 0) == 0 then spent_us = spent_us + opening_us(batch, route, sets_seen) end
     if not add_run(batch, route, arguments[at + 1], terms, arguments, at + 4, count) then
-      return { finish(batch), refusal_by(route.queue) }
+      return { finish(batch), refusal_by(route.queue), table.concat(batch.known, ' ') }
     end
     at = at + 4 + count
   end
-  return { finish(batch), '' }
+  return { finish(batch), '', table.concat(batch.known, ' ') }
 end)
 
 return {}

@@ -4,6 +4,7 @@
 -- Each state has an index of ids, `index:STATE`. That of `waiting` is the jobs that have been set aside from their
 -- lanes. Jobs of one lane that ended together, and whose stamps differ only in the last two digits, share a member of
 -- the index, a bundle: the first one's id, and then those digits of each other one.
+-- A waiting job that is `held` is in the index `held` instead, after its queue and a tab.
 
 local Db = require('store/lua/db')
 local Index = require('store/lua/index')
@@ -52,14 +53,28 @@ function Records.whole_result(job)
   return job.result_size > #job.result and Db.read('HGET', 'blobs', job.id .. 'r') or job.result
 end
 
+local function place_in_index(job, state)
+  if state == 'waiting' and job.extras.held then return 'held', job.route.queue .. '\t' .. job.id end
+  return 'index:' .. state, job.id
+end
+
 function Records.put(job, state)
   Db.write('HSET', 'jobs', job.id, Records.text(state, job.route, Job.entry(job), ''))
-  Index.add('index:' .. state, job.id)
+  Index.add(place_in_index(job, state))
 end
 
 function Records.remove(job)
   Db.write('HDEL', 'jobs', job.id)
-  Index.remove('index:' .. job.state, job.id)
+  Index.remove(place_in_index(job, job.state))
 end
+
+-- Up to `count` held jobs past that member of their index, of one queue or of any. Also returns their members.
+function Records.held(queue, after, count)
+  local members, ids = Index.after('held', after, count, queue and queue .. '\t'), {}
+  for i, member in ipairs(members) do ids[i] = string.sub(member, -Job.ID_LENGTH) end
+  return Records.get_all(ids), members
+end
+
+function Records.count_held(queue) return Db.read('ZLEXCOUNT', 'held', '(' .. queue .. '\t', '(' .. queue .. '\t~') end
 
 return Records

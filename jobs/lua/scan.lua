@@ -72,6 +72,19 @@ local function page_of_lanes(filter, position, jobs)
   return position
 end
 
+local function page_of_held(filter, after, jobs)
+  local page, members = Records.held(filter.queue, after, JOBS_A_PAGE)
+  for _, job in ipairs(page) do
+    if wanted(filter, job) then jobs[#jobs + 1] = job end
+  end
+  local last = page[JOBS_A_PAGE]
+  if not last then return nil end
+  -- What cannot be wanted of the last one's queue is left out.
+  if not is_early_enough(filter, last.id) then return last.route.queue .. '\t~' end
+  local is_too_old = filter.after and Job.time_of(last.id) < Job.time_of(filter.after)
+  return is_too_old and last.route.queue .. '\t' .. filter.after or members[JOBS_A_PAGE]
+end
+
 -- Returns the jobs, and the cursor to go on with or nothing at the end.
 function Scan.page(filter)
   local jobs, cursor = {}, filter.cursor or ''
@@ -81,10 +94,19 @@ function Scan.page(filter)
     end)
   end
   if filter.state ~= 'waiting' then return jobs, page_of_index(filter, cursor, jobs) end
-  -- Lanes first, then the jobs that are aside, whose cursors start with a newline.
-  if string.sub(cursor, 1, 1) ~= '\n' then return jobs, page_of_lanes(filter, cursor, jobs) or '\n' end
-  local last = page_of_index(filter, string.sub(cursor, 2), jobs)
-  return jobs, last and '\n' .. last
+  -- Held jobs, then lanes, then the jobs that are aside; a cursor's first letter says which. In that order, a purge
+  -- lets no job go that it is about to delete.
+  local stage, position = string.sub(cursor, 1, 1), string.sub(cursor, 2)
+  if stage == 'a' then
+    position = page_of_index(filter, position, jobs)
+    return jobs, position and 'a' .. position
+  end
+  if stage ~= 'l' then
+    position = page_of_held(filter, position, jobs)
+    if position or jobs[1] then return jobs, position and 'h' .. position or 'l' end
+  end
+  position = page_of_lanes(filter, position or '', jobs)
+  return jobs, position and 'l' .. position or 'a'
 end
 
 return Scan

@@ -4,6 +4,7 @@
 --   parts     each job's entry, followed by its payload if that is a blob, and by what features add
 --   batches   for each lane taken from: { count, tag, queue, handler, group, limited }
 --   taken     how many jobs; `bytes` is the size of their large parts
+--   limited   a feature says that the batch being taken must end if its host is cut off, as if it held a limit
 --   again     a job was taken out of the way, so another claim may find more
 
 local Accounts = require('budgets/lua/accounts')
@@ -114,7 +115,8 @@ local function take_share(claim, set, lane, needs, max, spare_cost, spare_tokens
   Running.start(claim, needs, entries, count)
   batches[#batches + 1] = { count = count, tag = lane.tag, queue = route.queue, handler = route.handler,
     group = owner.kind == 'g' and owner.name or nil,
-    limited = charge(claim, lane, needs, needs.shared + 1, #needs.accounts, count, cost, tokens) }
+    limited = charge(claim, lane, needs, needs.shared + 1, #needs.accounts, count, cost, tokens) or claim.limited }
+  claim.limited = nil
   Turns.served(lane, set.queue)
   Lanes.shift(lane, members, count)
   return count, cost, tokens

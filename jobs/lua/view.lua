@@ -17,6 +17,8 @@ function View.of(job)
     group = route.group, priority = route.priority, limit = route.limit, cost = extras.cost, tokens = extras.tokens,
     memory_bytes = extras.memory, reached_bytes = extras.reached,
     unique = extras.unique, pushed_at_ms = Clock.wall(Job.made_at_ms(job.id)), run = extras.run, step = extras.step,
+    at_ms = extras.at, expires_at_ms = extras.expires_at or Clock.wall(extras.expires), debounce = extras.debounce,
+    max_delay_ms = extras.max_delay, order = extras.order,
   }
 end
 

@@ -10,6 +10,7 @@ local Limiter = require('budgets/lua/limiter')
 local Limits = require('budgets/lua/limits')
 local Members = require('fleet/lua/members')
 local Requirements = require('budgets/lua/requirements')
+local Sequences = require('jobs/lua/sequences')
 local View = require('jobs/lua/view')
 local Window = require('budgets/lua/window')
 
@@ -47,6 +48,7 @@ end
 
 -- What holds a waiting job back under every live definition of its handler.
 function Why.obstacle(job)
+  if job.extras.held then return nil end
   local lane = Lanes.get(job.route.tag)
   local rank = lane and lane.head == Job.stamp_of(job.id) and lane or { priority = job.route.priority }
   local obstacle, needs
@@ -58,12 +60,13 @@ function Why.obstacle(job)
   return describe(obstacle, needs)
 end
 
--- Returns { job, due_in_ms, obstacle, alone, suspects, supervisors } as JSON. Unless the job has an `obstacle`, there
--- follows the report of each supervisor that has its handler and serves its queue.
+-- Returns { job, due_in_ms, ahead, obstacle, alone, suspects, supervisors } as JSON. With nothing in the job's way,
+-- there follows the report of each supervisor that has its handler and serves its queue.
 function Why.reply(job, obstacle)
   local facts, reply = { job = View.of(job), obstacle = obstacle, supervisors = 0 }, { '' }
   facts.due_in_ms = View.due_in_ms(job)
-  if job.state == 'waiting' and not obstacle then
+  facts.ahead = job.extras.held and Jobs.is_unfinished(job) and Sequences.ahead_of(job) or nil
+  if job.state == 'waiting' and not obstacle and not facts.ahead then
     facts.alone, facts.suspects = job.extras.solo == 'host', Jobs.is_aside(job) and job.extras.suspects or nil
     facts.large_payload = (Job.need_of(job.extras) or {}).payload
     for id, member in pairs(Members.all()) do

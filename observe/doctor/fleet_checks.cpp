@@ -80,6 +80,18 @@ void check_failing_handlers(const FleetView& fleet, Findings& findings) {
   }
 }
 
+Finding check_stuck_orders(const StuckOrders& stuck) {
+  std::vector<std::string> keys;
+  for (const StuckOrder& each : stuck.worst) {
+    keys.push_back(fmt::format("\"{}\" by job {}, with {} behind it", each.key, each.job, counted(each.behind, "job")));
+  }
+  return {stuck.worst.at(0).behind > 0 ? Severity::problem : Severity::warning, name_of(WaitReason::order),
+          fmt::format("A dead job holds {}{} {}.",
+                      stuck.count == 1 ? "an order key" : fmt::format("each of {} order keys", stuck.count),
+                      stuck.count > std::ssize(keys) ? ", among them" : ":", fmt::join(keys, "; ")),
+          "`queue retry ID` runs it again, and `queue cancel ID` lets the jobs behind it go on without it."};
+}
+
 }  // namespace
 
 Findings check_fleet(const FleetView& fleet) {
@@ -88,6 +100,7 @@ Findings check_fleet(const FleetView& fleet) {
   for (const WaitingJobs& waiting : fleet.waiting) {
     if (const auto finding = check_waiting(waiting, !fleet.status.supervisors.empty())) findings.push_back(*finding);
   }
+  if (fleet.stuck_orders.count > 0) findings.push_back(check_stuck_orders(fleet.stuck_orders));
   if (const auto dead = fleet.status.jobs.at("dead"); dead > 0) {
     findings.push_back({Severity::note, "dead_jobs", fmt::format("The store keeps {} that died.", counted(dead, "job")),
                         "`queue jobs --state dead` has the errors; `queue retry --all` tries again."});

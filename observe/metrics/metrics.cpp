@@ -160,6 +160,7 @@ void expose_queues(Exposition& out, const FleetView& fleet, const std::set<std::
 void expose_fleet(Exposition& out, const FleetView& fleet) {
   const FleetStatus& status = fleet.status;
   out.gauge("dead", "Jobs that are dead until they are retried or purged.").add(status.jobs.at("dead"));
+  out.gauge("stuck_order_keys", "Order keys that a dead job holds.").add(fleet.stuck_orders.count);
   out.gauge("supervisors", "Live supervisors in the fleet.").add(status.supervisors.size());
   out.gauge("supervisors_disagree", "1 while the supervisors' limits differ.").add(status.supervisors_disagree);
 

@@ -63,6 +63,9 @@ function Clock.from_steady(at) return at + Call.now - Clock.steady end
 -- A time of Call.now as Redis's clock would give it, for people to read.
 function Clock.wall(at) return at and at - (Call.meta.offset or 0) end
 
+-- The reverse, which holds until Redis's clock is next set back.
+function Clock.from_wall(at) return at and at + (Call.meta.offset or 0) end
+
 -- Reserves `count` stamps and returns the first. Stamps follow the clock, so a store that loses data repeats none.
 function Clock.stamps(count)
   local meta = Call.meta

@@ -61,6 +61,7 @@ def test_commands_work_on_the_old_store_meanwhile_or_say_what_to_do(site, redis)
 
     site.wait_counts(waiting=0, delayed=1, succeeded=1, cancelled=2)
     assert "use the program of 0.1.0" in site.run("why", later, status=3).stderr
+    assert "0.1.0 still has a pool" in site.run("push", "job", "--order", "k", status=3).stderr
     assert has_old_library(redis)
 
 

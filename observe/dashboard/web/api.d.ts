@@ -72,6 +72,11 @@ interface Job {
   tokens: number | null;
   memory_bytes: number | null;
   unique: string | null;
+  at_ms: number | null;
+  expires_at_ms: number | null;
+  debounce: string | null;
+  max_delay_ms: number | null;
+  order: string | null;
   pushed_at_ms: number;
   run?: string | null;
   step?: string | null;
