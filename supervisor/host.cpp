@@ -69,6 +69,7 @@ Host::Look Host::look(const std::map<int, int>& workers, bool is_working) {
   const auto host_state = shared_memory_.lock();
   const Admitter admitter(*host_state, Clock::now());
   const auto before = std::exchange(refused_, {});
+  const auto sized_lacked_cpu = std::exchange(sized_lack_cpu_, {});
   // A reload may have removed a handler that was reported.
   Look look{.admits_more = boots_call_for_a_claim(*host_state), .holds_changed = std::exchange(config_is_new_, false)};
   for (const auto& [name, handler] : config_->handlers) {
@@ -80,6 +81,11 @@ Host::Look Host::look(const std::map<int, int>& workers, bool is_working) {
     const auto known = before.find(name);
     const Admission was = known != before.end() ? known->second : Admission::fits;
     if (admission != Admission::fits) refused_[name] = admission;
+    if (admission != Admission::fits && admitter.admit({.handler = index, .size = no_size}) == Admission::no_cpu) {
+      sized_lack_cpu_.insert(index);
+    } else if (sized_lacked_cpu.contains(index)) {
+      look.admits_more = true;
+    }
     look.admits_more = look.admits_more || (is_in_reach(admission) && !is_in_reach(was)) ||
                        (admission == Admission::fits && was != admission);
     if (admission == was || is_in_reach(admission) || admission == Admission::no_cpu) continue;
@@ -89,7 +95,7 @@ Host::Look Host::look(const std::map<int, int>& workers, bool is_working) {
                {{"handler", name}, {"reason", name_of(blocked.reason)}, {"detail", blocked.message}});
   }
   look.admits_more = reserved_job_has_come_to_fit(*host_state, admitter) || look.admits_more;
-  look.holds_changed = look.holds_changed || refused_ != before;
+  look.holds_changed = look.holds_changed || refused_ != before || sized_lack_cpu_ != sized_lacked_cpu;
   if (decide_growth(snapshot_of(unmet_, static_cast<int>(workers.size()), *host_state, admitter), {0, INT_MAX}).add >
       0) {
     look.admits_more = true;
@@ -256,7 +262,11 @@ void Host::fill_in(SupervisorReport& report) const {
   }
   for (const auto& [name, admission] : refused_) {
     if (report.blocked.size() == max_blocked_reported) break;
-    report.blocked.try_emplace(name, describe_refusal(places_.at(name), admission, *host_state, admitter));
+    const std::size_t index = places_.at(name);
+    const bool is_for_cpu =
+        is_in_reach(admission) && sized_lack_cpu_.contains(index) && host_state->handlers.at(index).last_declared;
+    report.blocked.try_emplace(
+        name, describe_refusal(index, is_for_cpu ? Admission::no_cpu : admission, *host_state, admitter));
   }
   const std::size_t without_room = workers_without_room(*host_state).size();
   if (const auto& reserved = host_state->reservation;

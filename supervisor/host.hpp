@@ -2,6 +2,8 @@
 // profiles, and says in words why a handler's jobs cannot start here.
 #pragma once
 
+#include <set>
+
 #include "admission/admitter.hpp"
 #include "admission/brake.hpp"
 #include "admission/sizing.hpp"
@@ -69,6 +71,8 @@ class Host {
   ByName<std::size_t> places_;
   std::vector<std::string> names_;
   ByName<Admission> refused_;  ///< as of the last look
+  /// Refused handlers whose jobs with sizes of their own would lack CPU, which a refusal for memory does not show.
+  std::set<std::size_t> sized_lack_cpu_;
   FailingHandlers failing_;
   std::uint64_t unused_boots_ = 0;
   std::optional<Instant> next_boot_recount_;

@@ -50,6 +50,16 @@ def test_computing_jobs_wait_for_cpu_in_a_wide_pool_and_others_go_on(site, one_c
     site.wait_counts(succeeded=9)
 
 
+def test_jobs_with_sizes_of_their_own_wait_for_cpu_and_go_on_when_it_is_free(site, one_cpu):
+    site.configure('[memory]\nlimit = "600MiB"\n[handlers.spin]\nmemory = "550MiB"\n'
+                   'command = "until [ -e done ]; do :; done; sleep 600"', lease="10m")
+    ids = site.push_many([{"handler": "spin", "memory": "10MiB"}] * 4)
+    site.work()
+    site.wait_reason(ids[-1], "cpu")
+    site.write("done")
+    site.wait_counts(running=4)
+
+
 def test_a_size_that_the_operator_gave_is_not_cut_down_for_cpu(site, one_cpu):
     site.configure(SPIN)
     site.push_many([{"handler": "spin"}] * 5)
