@@ -161,6 +161,7 @@ void Executor::note_start(const Job& job, const Handler& handler, Instant now) {
   ++running_;
   ++running_by_kind_[slot_kind(handler)];
   last_started_ = handler.index;
+  gathering_.note_start(job.batch->claimed);
   log_start(job);
   counters(handler).waiting.add(job.waited);
   counters(handler).starting.add(elapsed(job.batch->claimed, now));
@@ -207,6 +208,7 @@ HandlerCounters& Executor::counters(const Handler& handler) const {
 void Executor::conclude(const Job& job, const Handler& handler, Outcome outcome, Duration took) {
   --running_;
   --running_by_kind_[slot_kind(handler)];
+  gathering_.note_end(job.batch->claimed, took, outcome.kind == OutcomeKind::succeeded, Clock::now());
   if (outcome.kind != OutcomeKind::succeeded)
     outcome = with_retry_policy(std::move(outcome), job, handler.config, random_fraction());
   counters(handler).running.add(took);

@@ -12,9 +12,10 @@ std::vector<Job> jobs_in(const ClaimAnswer& answer, std::vector<std::string>& pa
   jobs.reserve(parts.size() - 1);
   std::size_t next = 1;
   const Duration store_time = answer.time.empty() ? 0us : answer.time.at(0) * 1s + answer.time.at(1) * 1us;
+  const Instant now = Clock::now();
   for (const ClaimedBatch& said : answer.batches) {
     const auto batch = std::make_shared<const Batch>(
-        Batch{said.queue, said.handler, said.group.value_or(""), said.tag, said.limited, Clock::now(), store_time});
+        Batch{said.queue, said.handler, said.group.value_or(""), said.tag, said.limited, now, store_time});
     for (int left = said.count; left > 0; --left) {
       Job& job = jobs.emplace_back(job_from_entry(std::move(parts.at(next++)), batch));
       if (job.payload_follows) job.payload = std::move(parts.at(next++));
