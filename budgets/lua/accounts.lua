@@ -26,7 +26,7 @@ local NEVER = Call.NEVER
 -- see store/lua/clock.lua.
 local UNWITNESSED_RETRY_MS = 1000
 
-local USUAL_FIELDS = 6
+local USUAL_FIELDS = CachedRows.USUAL_FIELDS
 
 local DEFAULTS = {
   q = { __index = { kind = 'q', waiting = 0, delayed = 0, parked = 0, freed = 0, freed_cost = 0 } },
@@ -50,7 +50,6 @@ local ACCOUNTS = CachedRows.define({
     'opens_at', 'timer', -- when a rate next has room, and when the account's timer fires
     'recheck_after', 'recheck_again', -- the cursor of a pass over the parked lanes, and whether another must follow
   },
-  usual = USUAL_FIELDS,
   blank = function(id)
     return setmetatable({ id = id, name = string.sub(id, 2), running = 0, cost = 0, stored = false,
       changed = false, limits = false, width = USUAL_FIELDS }, DEFAULTS[string.sub(id, 1, 1)])

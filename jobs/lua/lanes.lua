@@ -17,7 +17,7 @@ local Lanes = {
 }
 local touched -- the lanes that have changed since they were last placed, in order
 
-local USUAL_FIELDS = 6
+local USUAL_FIELDS = CachedRows.USUAL_FIELDS
 
 local LANES = CachedRows.define({
   letter = 'l',
@@ -36,7 +36,6 @@ local LANES = CachedRows.define({
     'offer_ends', -- see jobs/lua/handover.lua
     'need', -- of its head; see Job.need_of
   },
-  usual = USUAL_FIELDS,
   -- Listing the usual keys spares Lua from growing the table.
   blank = function(tag)
     return { id = tag, tag = tag, stored = false, changed = false, touched = false, width = USUAL_FIELDS, name = nil,

@@ -5,7 +5,6 @@
 -- A schema has
 --   letter          the start of its rows' fields in the hash
 --   fields          what is stored, as MessagePack in this order; a new one goes last
---   usual           optional: how many of the fields `change_usual` may be called for
 --   blank(id)       makes a blank row, with `id`
 --   loaded(row)     optional: adds what follows from the stored fields
 --   is_blank(row)   whether the row can be deleted
@@ -18,8 +17,12 @@ local Phases = require('store/lua/phases')
 
 local CachedRows = {}
 local schemas, by_letter = {}, {}
+local changed_by_place = {} -- each schema's changed rows. Most have none, and every call looks at all twice
 
 local ROWS_A_READ = 1000
+-- Most rows have a value only in their first so many fields.
+local USUAL_FIELDS = 6
+CachedRows.USUAL_FIELDS = USUAL_FIELDS
 
 local function fill(row, fields, ...)
   local values = { ... }
@@ -40,18 +43,36 @@ local function admit(schema, id, packed)
   return row
 end
 
+local values = {} -- reused, as a table for each row would cost more than packing it
+
+local function packer_of(fields)
+  local a, b, c, d, e, f = fields[1], fields[2], fields[3], fields[4], fields[5], fields[6]
+  return function(row)
+    local width = row.width or #fields
+    if width == USUAL_FIELDS then return cmsgpack.pack(row[a], row[b], row[c], row[d], row[e], row[f]) end
+    local last = 1
+    for i = 1, width do
+      local value = row[fields[i]]
+      values[i] = value
+      if value ~= nil then last = i end
+    end
+    if #fields > USUAL_FIELDS then row.width = last > USUAL_FIELDS and last or USUAL_FIELDS end
+    return cmsgpack.pack(unpack(values, 1, last))
+  end
+end
+
 -- Adds to the schema: get(id), get_all(ids), which reads them in one command, and change(row).
--- `change_usual(row)` is the same if only usual fields have been set. A row's `width` is then the number of fields that
--- can have a value, which spares reading the rest.
+-- `change_usual(row)` is the same if only the USUAL_FIELDS have been set. A row's `width` is then the number of fields
+-- that can have a value, which spares reading the rest.
 function CachedRows.define(schema)
-  local letter = schema.letter
+  local letter, place = schema.letter, #schemas + 1
   if by_letter[letter] then Call.refuse('STATE', 'two kinds of row have the letter %s', letter) end
-  schemas[#schemas + 1], by_letter[letter] = schema, schema
+  schemas[place], by_letter[letter], schema.pack = schema, schema, packer_of(schema.fields)
   local rows, changed
 
   Cache.opened.add(function()
     rows, changed = Cache.table(schema), {}
-    schema.rows, schema.changed = rows, changed
+    schema.rows, schema.changed, changed_by_place[place] = rows, changed, changed
   end)
 
   function schema.get(id) return rows[id] or admit(schema, id, Db.read('HGET', 'rows', letter .. id)) end
@@ -85,42 +106,34 @@ function CachedRows.define(schema)
 end
 
 Phases.tally.add(function()
-  for i = 1, #schemas do
-    local changed, tally = schemas[i].changed, schemas[i].tally
-    for j = 1, tally and #changed or 0 do tally(changed[j]) end
+  local all = changed_by_place
+  for i = 1, #all do
+    if all[i][1] and schemas[i].tally then
+      local changed, tally = all[i], schemas[i].tally
+      for j = 1, #changed do tally(changed[j]) end
+    end
   end
 end)
-
-local values = {} -- reused, as a table for each row would cost more than packing it
-
-local function pack(schema, row)
-  local fields, last = schema.fields, 1
-  for i = 1, row.width or #fields do
-    local value = row[fields[i]]
-    values[i] = value
-    if value ~= nil then last = i end
-  end
-  if schema.usual then row.width = last > schema.usual and last or schema.usual end
-  return cmsgpack.pack(unpack(values, 1, last))
-end
 
 -- Writes the changed rows, in one command with the field `meta`.
 function CachedRows.save(packed_meta)
   -- The nils make room for the rows of a claim, as growing a table takes longer than packing them.
   local written = { 'meta', packed_meta, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil, nil }
-  local count, deleted = 2, nil
-  for i = 1, #schemas do
-    local schema = schemas[i]
-    local changed = schema.changed
-    for j = 1, changed[1] and #changed or 0 do
-      local row = changed[j]
-      changed[j], row.changed = nil, false
-      if not schema.is_blank(row) then
-        written[count + 1], written[count + 2] = schema.letter .. row.id, pack(schema, row)
-        count, row.stored = count + 2, true
-      elseif row.stored then
-        deleted = deleted or {}
-        deleted[#deleted + 1], row.stored = schema.letter .. row.id, false
+  local all, count, deleted = changed_by_place, 2, nil
+  for i = 1, #all do
+    if all[i][1] then
+      local changed, schema = all[i], schemas[i]
+      local is_blank, letter, pack = schema.is_blank, schema.letter, schema.pack
+      for j = 1, #changed do
+        local row = changed[j]
+        changed[j], row.changed = nil, false
+        if not is_blank(row) then
+          written[count + 1], written[count + 2] = letter .. row.id, pack(row)
+          count, row.stored = count + 2, true
+        elseif row.stored then
+          deleted = deleted or {}
+          deleted[#deleted + 1], row.stored = letter .. row.id, false
+        end
       end
     end
   end
