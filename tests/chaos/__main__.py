@@ -35,6 +35,9 @@ def print_figures(evidence: Evidence) -> None:
           f"and {len(evidence.workflows) - len(kept.workflows)} workflow runs")
     print(f"succeeded, with steps: {evidence.counts['succeeded']}")
     print(f"dead: {evidence.counts['dead']}, of which after five deaths: {sum(map(was_killed_too_often, records))}")
+    with_option = Counter(option for job in evidence.timed.values() for option in job)
+    print(f"pushes with an order key: {with_option['order']}; with a debounce key: {with_option['debounce']}; "
+          f"with an expiry: {with_option['expires']}, of which expired: {evidence.counts['cancelled']}")
     print(f"starts: {len(evidence.runs)}; interruptions: {sum(record.interruptions for record in records)}")
     successes = Counter(run.id for run in evidence.runs if run.succeeded)
     print(f"jobs that ran to success more than once: {sum(count > 1 for count in successes.values())}")

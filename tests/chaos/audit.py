@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from . import timing
 from .evidence import Evidence, Record, Run, Trouble
 from .forgetting import forgotten_starts, known_to_the_store, outcome_was_forgotten, without_the_vanished
 from .workload import EACH_TENANT, LEASE, LIMITS, Limit, sum_of_workflow
@@ -59,6 +60,14 @@ def no_limit_passed(evidence: Evidence) -> Iterator[str]:
             yield f"limit passed: {limit.name} had {highest} in use of {limit.max}, at {at:.3f}"
 
 
+def one_at_a_time(evidence: Evidence) -> Iterator[str]:
+    bound = bound_by_limits(known_to_the_store(evidence), evidence.freezes)
+    for key, runs in timing.runs_by_key(bound, evidence).items():
+        highest, at = peak(Limit(key, 1, lambda run: 1), runs)
+        if highest > 1:
+            yield f"overlap: {key} had {highest} jobs running, at {at:.3f}"
+
+
 def was_killed_too_often(record: Record) -> bool:
     return record.state == "dead" and "died under it" in record.error
 
@@ -68,7 +77,7 @@ def no_job_lost(evidence: Evidence) -> Iterator[str]:
         record, due = evidence.records.get(id), "dead" if serial in evidence.doomed else "succeeded"
         if not record:
             yield f"lost: the store has no job {id}"
-        elif record.state != due and not was_killed_too_often(record):
+        elif record.state != due and not (was_killed_too_often(record) or timing.expired(serial, record, evidence)):
             yield f"lost: job {id} is {record.state}: {record.error}"
 
 
@@ -121,5 +130,6 @@ def nothing_else_amiss(evidence: Evidence) -> Iterator[str]:
 def audit(evidence: Evidence) -> list[str]:
     kept = without_the_vanished(evidence)
     checks = (no_job_lost, no_job_pushed_twice, one_outcome_each, no_run_without_cause, workflows_add_up,
-              nothing_else_amiss)
-    return [*no_limit_passed(evidence), *(breach for check in checks for breach in check(kept))]
+              nothing_else_amiss, *timing.CHECKS)
+    return [*no_limit_passed(evidence), *one_at_a_time(evidence),
+            *(breach for check in checks for breach in check(kept))]

@@ -3,6 +3,7 @@ import contextlib
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 
 @dataclass
@@ -48,7 +49,7 @@ class Rollback:
     kept: dict[str, str] = field(default_factory=dict)  # its state of each job and run that was about at the time
 
     def has_finished(self, id: str) -> bool:
-        return self.kept.get(id) in ("succeeded", "dead")
+        return self.kept.get(id) in ("succeeded", "dead", "cancelled")
 
 
 @dataclass
@@ -56,6 +57,8 @@ class Evidence:
     runs: list[Run] = field(default_factory=list)
     accepted: dict[int, str] = field(default_factory=dict)  # the id that each serial's push printed
     doomed: set[int] = field(default_factory=set)  # serials whose handler gives up
+    timed: dict[int, dict[str, Any]] = field(default_factory=dict)  # by serial, jobs with a key or an expiry
+    pushed_between: dict[int, tuple[float, float]] = field(default_factory=dict)  # by serial
     first_seen: dict[str, Record] = field(default_factory=dict)  # some outcomes, while faults were still coming
     first_seen_at: dict[str, float] = field(default_factory=dict)
     records: dict[str, Record] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from harness import Site
 from harness.network import Network
 
 from .evidence import Evidence, Record
+from .timing import slow_ordered_job, with_timing
 from .workload import Size, ordinary_job, slow_job
 
 SLOW_JOBS_AHEAD = 6
@@ -55,8 +56,9 @@ class Producer:
             so_far = faults if faults_are_over() else len(self.evidence.faults)
             batch = [slow_job(next(self.serials), self.dice) for _ in range(self.slow_jobs, so_far + SLOW_JOBS_AHEAD)]
             self.slow_jobs += len(batch)
+            batch += [slow_ordered_job(next(self.serials), self.dice) for _ in batch]
             due = min(jobs, jobs * (so_far + 1) // faults) - len(self.evidence.accepted)
-            batch += [ordinary_job(next(self.serials), self.size.tenants, self.dice)
+            batch += [with_timing(ordinary_job(next(self.serials), self.size.tenants, self.dice), self.dice)
                       for _ in range(min(due, jobs // faults // 2 + 1))]
             self.push(batch)
             self.start_workflows()
@@ -68,10 +70,14 @@ class Producer:
         if not jobs:
             return
         self.evidence.doomed |= {job["payload"]["serial"] for job in jobs if job["payload"].get("doomed")}
+        self.evidence.timed |= {job["payload"]["serial"]: job for job in jobs
+                                if job.keys() & {"order", "debounce", "expires"}}
+        sent = time.monotonic()
         said = self.site.run("push", "--jsonl", "-", "--redis", self.network.url,
                              stdin="\n".join(map(json.dumps, jobs)), status=None)
         if said.status not in (0, 3):
             self.evidence.mishaps.append(f"push exited with {said.status}: {said.stderr}")
+        self.evidence.pushed_between |= {job["payload"]["serial"]: (sent, time.monotonic()) for job in jobs}
         self.evidence.accepted.update(zip((job["payload"]["serial"] for job in jobs), said.stdout.split()))
 
     def push_lasting_job(self) -> str:

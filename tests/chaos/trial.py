@@ -102,7 +102,8 @@ def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> 
     evidence.runs = read_runs(site.folder / "journal")
     evidence.counts = site.status()["jobs"]
     ran = (run.id for run in evidence.runs if run.serial is not None)
-    evidence.records = read_records(site.redis.client, {*evidence.accepted.values(), *ran})
+    expired = (job["id"] for job in site.json("jobs", "--state", "cancelled", "--limit", size.jobs))
+    evidence.records = read_records(site.redis.client, {*evidence.accepted.values(), *ran, *expired})
     evidence.workflow_ends = read_fields(site.redis.client, "queue_run", evidence.workflows)
     for rollback in evidence.rollbacks:
         read_snapshot(site, rollback, evidence)

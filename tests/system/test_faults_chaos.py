@@ -5,6 +5,7 @@ from dataclasses import replace
 from chaos.audit import audit
 from chaos.evidence import Trouble
 from chaos.forgetting import made_at
+from chaos.timing import recorded_runs, runs_by_key
 from chaos.trial import run_trial
 from chaos.workload import EACH_TENANT, SLOW, Size
 
@@ -56,6 +57,33 @@ def crowd_a_tenant(evidence):
     evidence.runs += [replace(a_success(evidence), group="tenant:999", started=1, last_alive=9)] * (EACH_TENANT.max + 1)
 
 
+def runs_with(option, evidence):
+    """Of the busiest key, oldest job first."""
+    by_key = runs_by_key(list(recorded_runs(evidence).values()), evidence)
+    return sorted(max((runs for key, runs in by_key.items() if key.startswith(option)), key=len),
+                  key=lambda run: run.id)
+
+
+def overtake(evidence):
+    evidence.runs.append(replace(runs_with("order", evidence)[-1], name="early", started=1, last_alive=2))
+
+
+def overlap(evidence):
+    evidence.runs += [replace(runs_with("debounce", evidence)[0], started=1, last_alive=2)] * 2
+
+
+def lose_a_change(evidence):
+    run, serial = runs_with("debounce", evidence)[0], max(evidence.accepted) + 1
+    evidence.accepted |= {run.serial: run.id, serial: run.id}
+    evidence.timed[serial], evidence.pushed_between[serial] = evidence.timed[run.serial], (1, 2)
+
+
+def start_late(evidence):
+    run = a_success(evidence)
+    evidence.timed[run.serial] = {"expires": 1}
+    evidence.runs.append(replace(run, started=run.started + 3600, last_alive=run.started + 3601))
+
+
 def is_over_a_limit(evidence, freeze):
     spoilt = deepcopy(evidence)
     pass_a_limit(spoilt)
@@ -66,13 +94,14 @@ def is_over_a_limit(evidence, freeze):
 def test_a_short_run_is_clean_and_its_audit_can_fail(site):
     evidence = run_trial(site, seed=6, size=Size(jobs=2000, workflows=12, faults=16), log=print)
     assert audit(evidence) == []
-    assert evidence.rollbacks
+    assert evidence.rollbacks and evidence.counts["cancelled"]
     assert len(evidence.accepted) >= 2000 and any(record.interruptions for record in evidence.records.values())
 
     for spoil, word in [(lose_a_job, "lost"), (push_twice, "pushed twice"), (invent_a_result, "false outcome"),
                         (overwrite, "overwritten"), (count_twice, "miscounted"), (run_twice, "run twice"),
                         (drop_an_item, "wrong workflow"), (pass_a_limit, "limit passed"),
-                        (crowd_a_tenant, "limit passed: tenant:999")]:
+                        (crowd_a_tenant, "limit passed: tenant:999"), (overtake, "out of order"), (overlap, "overlap"),
+                        (lose_a_change, "change lost"), (start_late, "started after its expiry")]:
         spoil(spoilt := deepcopy(evidence))
         assert any(breach.startswith(word) for breach in audit(spoilt)), word
     assert not is_over_a_limit(evidence, Trouble("extra 0", began=0.5, ended=5))

@@ -41,6 +41,7 @@ void Model::finish(Job& job, const std::string& state) {
 
 void Model::pushed(const Push& push, const std::string& id) {
   if (const Job* holder = unique_holder(push.unique)) return expect(id == holder->id, "a unique key was taken twice");
+  if (debounced(push, id)) return;
   const auto in_queue = std::ranges::count_if(jobs_, [&](const auto& entry) {
     return entry.second.push.queue == push.queue && entry.second.unfinished() && entry.second.state != "running";
   });
@@ -50,7 +51,9 @@ void Model::pushed(const Push& push, const std::string& id) {
   expect(full == id.empty(), full ? "max_waiting was passed" : "a push was refused");
   if (full) return;
   expect(jobs_.empty() || id > jobs_.rbegin()->first, "a new job has an old id");
-  enqueue(jobs_[id] = {id, push}, push.delay);
+  Job& job = jobs_[id] = {.id = id, .push = push, .pushed_at = rig_.now()};
+  enqueue(job, push.delay);
+  set_deadline(job, push);
   if (!push.unique.empty()) last_with_key_[push.unique] = id;
 }
 
@@ -72,6 +75,8 @@ void Model::ended(const Worker& worker, const Outcome& outcome, int victims) {
   if (outcome.kind == "failed" || outcome.kind == "later") job.suspects.reset();
   enqueue(job, outcome.delay);
   if (outcome.kind == "died") blame(job, victims);
+  if (outcome.kind != "unstarted") job.has_started = true;
+  expire_if_due(job);
 }
 
 void Model::blame(Job& job, int victims) {
@@ -114,6 +119,8 @@ void Model::claimed(const Worker& worker, const Config& config, const std::vecto
   for (const Taken& each : taken) {
     Job& job = jobs_.at(each.id);
     expect(job.state == "waiting" && !job.lease, job.id + " was claimed while " + job.state);
+    expect(!is_held(job), job.id + " passed an earlier job of its key");
+    expect(!has_expired(job), job.id + " started after it had expired");
     expect(serves(supervisor, job.push), job.id + " went to a supervisor that does not run it");
     expect(each.payload == job.push.payload, job.id + " came with another payload");
     const HandlerConfig& handler = config.handlers.at(job.push.handler);
@@ -128,7 +135,11 @@ void Model::claimed(const Worker& worker, const Config& config, const std::vecto
   check_suspects(worker.supervisor);
 }
 
-void Model::cancelled(const std::string& id) { finish(jobs_.at(id), "cancelled"); }
+void Model::cancelled(const std::string& id) {
+  Job& job = jobs_.at(id);
+  if (job.unfinished()) job.ended_at = rig_.now();
+  job.state = "cancelled";
+}
 
 void Model::purged(const std::string& state, const std::string& queue) {
   for (auto& [id, job] : jobs_) {
@@ -141,9 +152,10 @@ void Model::purged(const std::string& state, const std::string& queue) {
 bool Model::retried(const std::string& id) {
   Job& job = jobs_.at(id);
   const Job* holder = unique_holder(job.push.unique);
-  if (job.state != "dead" || (holder != nullptr && holder->unfinished())) return false;
+  if (job.state != "dead" || (holder != nullptr && holder->unfinished()) || !may_start_again(job)) return false;
   if (!job.push.unique.empty()) last_with_key_[job.push.unique] = id;
   job.deaths = job.sole_deaths = 0;
+  job.has_started = false;
   job.suspects.reset();
   enqueue(job, 0);
   return true;
@@ -175,6 +187,8 @@ void Model::fleet_changed() {
 void Model::time_passed() {
   for (auto& [id, job] : jobs_) {
     if (job.state == "delayed" && job.due < rig_.now()) enqueue(job, 0);
+    if (job.state == "waiting" && is_held(job)) job.in_line_since = std::ssize(batches_);
+    expire_if_due(job);
   }
 }
 
@@ -224,7 +238,8 @@ void Model::check() {
     const bool served =
         std::ranges::any_of(rig_.fleet(), [&](const auto& member) { return serves(member.second, job.push); });
     const bool open = std::ranges::any_of(all_needs(job), [&](const Needs& needs) { return !closed(job, needs); });
-    expect(job.state == "waiting" && served && open, job.id + " cannot start, but reserves in " + reservation.account);
+    expect(job.state == "waiting" && served && open && !is_held(job),
+           job.id + " cannot start, but reserves in " + reservation.account);
   }
   for (const auto& [name, supervisor] : rig_.fleet()) {
     if (!supervisor.asleep || supervisor.on_standby) continue;

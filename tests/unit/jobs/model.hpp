@@ -34,6 +34,9 @@ struct Job {
   std::optional<int> suspects;     ///< the most suspects that may share its host
   std::int64_t in_line_since = 0;  ///< on the count of batches
   std::optional<Lease> lease;      ///< a cancelled job keeps it until its worker reports
+  Ms pushed_at = 0;
+  std::optional<Ms> deadline;
+  bool has_started = false;  ///< since its push or its revival
 
   [[nodiscard]] bool unfinished() const { return state == "waiting" || state == "delayed" || state == "running"; }
 };
@@ -97,6 +100,16 @@ class Model {
   [[nodiscard]] bool heads_its_line(const Job& job) const;
   [[nodiscard]] bool must_start(const Job& job, const Supervisor& supervisor, const Reservations& reservations) const;
   [[nodiscard]] const Job* unique_holder(const std::string& key) const;
+
+  /// The newest job that has a place under the push's order or debounce key.
+  [[nodiscard]] const Job* last_with_key_of(const Push& push, const std::string& before = "~") const;
+  [[nodiscard]] bool is_held(const Job& job) const;
+  [[nodiscard]] bool has_expired(const Job& job) const;
+  [[nodiscard]] bool may_start_again(const Job& job) const;
+  void set_deadline(Job& job, const Push& push);
+  void expire_if_due(Job& job);
+  /// Whether the push replaces a payload, which it then has.
+  bool debounced(const Push& push, const std::string& id);
 
   void enqueue(Job& job, Ms delay);
   void finish(Job& job, const std::string& state);

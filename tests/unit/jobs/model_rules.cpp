@@ -160,14 +160,14 @@ bool Model::fits(const Job& job, const Needs& needs, Duty duty) const {
 bool Model::heads_its_line(const Job& job) const {
   for (const auto& [id, older] : jobs_) {
     if (id == job.id) break;
-    if (older.state != "waiting" || line_of(older.push) != line_of(job.push)) continue;
+    if (older.state != "waiting" || line_of(older.push) != line_of(job.push) || is_held(older)) continue;
     if (!std::ranges::all_of(all_needs(older), [&](const Needs& needs) { return oversized(needs); })) return false;
   }
   return true;
 }
 
 bool Model::will_start(const Job& job) const {
-  return job.state == "waiting" && std::ranges::any_of(rig_.fleet(), [&](const auto& member) {
+  return job.state == "waiting" && !is_held(job) && std::ranges::any_of(rig_.fleet(), [&](const auto& member) {
            const Supervisor& supervisor = member.second;
            return serves(supervisor, job.push) &&
                   !closed(job, needs_of(job.push, supervisor.config.handlers.at(job.push.handler)));
@@ -184,7 +184,7 @@ bool Model::must_start(const Job& job, const Supervisor& supervisor, const Reser
            std::ranges::count(needs.accounts, reservation.account) > 0;
   };
   if (std::ranges::any_of(reservations, stands_before)) return false;
-  return fits(job, needs, Duty::must) && heads_its_line(job);
+  return fits(job, needs, Duty::must) && !is_held(job) && heads_its_line(job);
 }
 
 void Model::check_reservations_kept(const Job& job, const Needs& needs, const Reservations& after) const {

@@ -141,6 +141,18 @@ class History {
     rig_.call("maintain");
   }
 
+  void add_timing(Push& job) {
+    if (job.unique.empty() && one_in(5)) {
+      job.debounce = one_of({"d", "d", "d2"});
+      job.delay = one_of({0, 0, 3, 200});
+      if (one_in(3)) job.max_delay = job.delay + one_of({0, 300});
+    } else if (one_in(5)) {
+      job.order = one_of({"d", "o", "o2"});
+    }
+    // The model sees an expiry only after a whole wait, and so could not tell when unique_for begins.
+    if (job.unique_for == 0 && one_in(5)) job.expires = job.delay + one_of({2, 10, 400, 2000});
+  }
+
   void push() {
     Push job{.handler = one_of({"a", "a", "b", "c"}),
              .queue = one_of({"x", "x", "y"}),
@@ -153,11 +165,14 @@ class History {
     if (one_in(4)) job.tokens = below(10);
     if (one_in(8)) job.unique = one_of({"k1", "k2"});
     if (!job.unique.empty()) job.unique_for = one_of({0, 300});
+    add_timing(job);
     for (int copies = one_of({1, 1, 1, 4}); copies > 0; --copies) {
       const std::string id = rig_.push(job);
       note(fmt::format("push {}: {} in {}, group '{}', limit {}, cost {}, tokens {}, priority {}, delay {}, key '{}'",
                        id, job.handler, job.queue, job.group, Json(job.limit).text(), Json(job.cost).text(),
                        Json(job.tokens).text(), job.priority, job.delay, job.unique));
+      note(fmt::format("  order '{}', debounce '{}', max_delay {}, expires {}", job.order, job.debounce,
+                       Json(job.max_delay).text(), job.expires));
       model_.pushed(job, id);
     }
   }
@@ -232,7 +247,8 @@ class History {
   }
 
   void cancel() {
-    const Job* job = some_job([](const Job& each) { return each.unfinished(); });
+    const Job* job = some_job(
+        [](const Job& each) { return each.unfinished() || (each.state == "dead" && !each.push.order.empty()); });
     if (job == nullptr) return;
     note("cancel " + job->id);
     expect(rig_.command("cancel", {job->id}) == Strings{job->state}, "cancel names another state");

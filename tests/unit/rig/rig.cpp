@@ -190,9 +190,10 @@ void Rig::sabotage(std::optional<std::uint32_t> seed) {
 std::optional<Resp> Rig::try_sabotaged(const Strings& words) {
   static const Strings commands{"hset",   "hdel", "zadd",  "zrem",   "publish", "unlink",
                                 "rename", "set",  "rpush", "zscore", "zrange",  "hget"};
-  static const Strings keys{"running",         "jobs",    "ended", "delayed",  "timers", "active",
-                            "parked",          "groups",  "blobs", "reserved", "unique", "index:dead",
-                            "index:succeeded", "waiting", "sets",  "heads:x",  "moves",  "walks"};
+  static const Strings keys{"running",         "jobs",    "ended",     "delayed",     "timers", "active",
+                            "parked",          "groups",  "blobs",     "reserved",    "unique", "index:dead",
+                            "index:succeeded", "waiting", "sets",      "heads:x",     "moves",  "walks",
+                            "sequences",       "held",    "deadlines", "stuck_orders"};
   const auto one_of = [&](const Strings& all) { return all[(*saboteur_)() % all.size()]; };
   const std::string command = one_of(commands);
   const std::string key = "{queue}:" + one_of(keys);
@@ -314,9 +315,13 @@ std::string Rig::push(const Push& job) {
   option("group", !job.group.empty(), job.group);
   for (const auto& [name, amount] : {std::pair{"limit", job.limit}, {"cost", job.cost}, {"tokens", job.tokens}})
     option(name, amount.has_value(), std::to_string(amount.value_or(0)));
-  option("delay", job.delay > 0, std::to_string(job.delay) + "ms");
+  option("delay", job.delay > 0 || !job.debounce.empty(), std::to_string(job.delay) + "ms");
   option("unique", !job.unique.empty(), job.unique);
   option("unique_for", job.unique_for > 0, std::to_string(job.unique_for) + "ms");
+  option("expires", job.expires > 0, std::to_string(job.expires) + "ms");
+  option("debounce", !job.debounce.empty(), job.debounce);
+  option("max_delay", job.max_delay.has_value(), std::to_string(job.max_delay.value_or(0)) + "ms");
+  option("order", !job.order.empty(), job.order);
   const Resp reply = try_call("push", arguments);
   expect(!reply.error || reply.error->starts_with("QUEUE_FULL"), reply.error.value_or(""));
   return reply.error ? "" : reply.parts.at(0);

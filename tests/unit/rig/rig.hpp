@@ -39,6 +39,10 @@ struct Push {
   std::string unique;
   Ms unique_for = 0;
   std::string payload;
+  Ms expires = 0;
+  std::string debounce;
+  std::optional<Ms> max_delay;
+  std::string order;
 };
 
 struct Outcome {
