@@ -60,8 +60,9 @@ end)
 
 -- queue_recover REQUEST [ID]...
 -- Squares the store with the jobs that a worker knows it has; also a worker's first call. REQUEST is { supervisor,
--- worker, number, confirmed, cursor }. Returns { lost } while the supervisor has no lease, { cursor } to go on with, or
--- at last { taken }: the ids that are another's, waiting again or over. A job that the store has lost may run on.
+-- worker, number, confirmed, cursor, host }. Returns { lost } while the supervisor has no lease, { cursor } to go on
+-- with, or at last { taken }: the ids that are another's, waiting again or over. A job that the store has lost may run
+-- on.
 Functions.register('recover', 'updates', function(arguments)
   local request, known = cjson.decode(arguments[1]), {}
   local worker = Workers.get(request.supervisor, request.worker)
@@ -69,11 +70,13 @@ Functions.register('recover', 'updates', function(arguments)
     return cjson.encode({ lost = true })
   end
   note_call(worker, request)
+  worker.pool.host = request.host
+  Workers.change_pool(worker.pool)
   for i = 2, #arguments do known[arguments[i]] = true end
   local cursor = request.confirmed > 0 and PutBack.some(request.cursor, function(job)
     local unseen = job.ticket.number > request.confirmed
     return job.ticket.worker == worker and (unseen or not known[job.id])
-      and { kind = unseen and 'unstarted' or 'interrupted' }
+      and { kind = unseen and 'unstarted' or 'interrupted', error = 'the store lost its outcome' }
   end)
   if cursor then return cjson.encode({ cursor = cursor }) end
   local taken = {}

@@ -14,6 +14,7 @@
 --              interruptions, laters              how often it was interrupted; how often it was put off
 --              put_off_at                         when it was first put off
 --              error                              of its last attempt
+--              history                            see jobs/lua/history.lua
 --              held                               when due, it waits outside its lane; see jobs/lua/jobs.lua
 --              solo                               it must have its 'process' or its 'host' to itself
 --            jobs/lua/running.lua, jobs/lua/suspects.lua and features add their own.

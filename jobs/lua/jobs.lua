@@ -5,6 +5,7 @@ local Accounts = require('budgets/lua/accounts')
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
 local Hints = require('store/lua/hints')
+local History = require('jobs/lua/history')
 local Hooks = require('jobs/lua/hooks')
 local Index = require('store/lua/index')
 local Input = require('store/lua/input')
@@ -112,7 +113,8 @@ local function record(job, state, result)
     meta.dead = meta.dead + 1
     Records.put(job, 'dead')
   elseif Retention.keeps() then
-    Retention.keep(Job.stamp_of(job.id), state, job.route, Job.entry(job), result, job.extras.blob)
+    Retention.keep(Job.stamp_of(job.id), state, job.route, Job.entry(job), result,
+      state == 'succeeded' and History.success(job.ticket) or Records.ending(), job.extras.blob)
   else
     Job.drop_payload(job)
   end
@@ -136,7 +138,8 @@ function Jobs.cancel(job)
   if job.state == 'running' then
     Running.cancel(job)
     Hints.send('cancel ' .. job.id)
-    job.extras.also, job.lingers = nil, true
+    History.add(job, 'interrupted', 'cancelled')
+    job.extras.also, job.extras.progress, job.lingers = nil, nil, true
     Job.count(job, 'attempts')
   else
     Jobs.take_out(job)

@@ -13,6 +13,7 @@ local Accounts = require('budgets/lua/accounts')
 local Answers = require('jobs/lua/answers')
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
+local History = require('jobs/lua/history')
 local Hooks = require('jobs/lua/hooks')
 local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
@@ -27,6 +28,9 @@ local Outcomes = {}
 
 local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, Job.NEWLINE
 
+-- The cause of an interruption goes into the history, but is no error of the job's.
+local IS_JOBS_OWN = { failed = true, dead = true, later = true }
+
 local function release(job, outcome)
   local ticket, extras = job.ticket, job.extras
   local tokens, unstarted = extras.tokens or ticket.tokens, outcome.kind == 'unstarted'
@@ -39,7 +43,7 @@ local function release(job, outcome)
       if unstarted or more_tokens < 0 then Accounts.open_up(account) end
     end
   end
-  extras.also = nil -- the groups that it was charged to late; see jobs/lua/running.lua
+  extras.also, extras.progress = nil, nil -- only a running job has these; see jobs/lua/running.lua
   if extras.suspects then Suspects.release(job, outcome.kind) end
   Running.remove(job)
   if outcome.pause then
@@ -89,8 +93,10 @@ end
 function Outcomes.apply(job, outcome, result)
   release(job, outcome)
   if job.is_cancelled then return Hooks.process_gone.run(job) end
-  job.extras.error, job.extras.reached = outcome.error or job.extras.error, outcome.reached or job.extras.reached
-  if not Hooks.attempt_ended.first(job, outcome) then AFTER[outcome.kind](job, outcome, result) end
+  local kind, extras = outcome.kind, job.extras
+  if kind ~= 'succeeded' and kind ~= 'unstarted' then History.add(job, kind, outcome.error) end
+  extras.error, extras.reached = IS_JOBS_OWN[kind] and outcome.error or extras.error, outcome.reached or extras.reached
+  if not Hooks.attempt_ended.first(job, outcome) then AFTER[kind](job, outcome, result) end
 end
 
 -- Releases so many jobs of the ticket from the accounts that it has in common with others, or else from the rest.
@@ -107,7 +113,7 @@ end
 function Outcomes.successes(worker, arguments, first, notes)
   if not arguments[first] then return end
   local meta, keeps, byte, look_up = Call.meta, Retention.keeps(), string.byte, Running.look_up
-  local plain, seen, last, of_lane, of_claim = {}, {}, nil, 0, 0
+  local plain, seen, last, of_lane, of_claim, ending = {}, {}, nil, 0, 0, nil
   for i = first, #arguments, 2 do
     local stamp, result = arguments[i], arguments[i + 1]
     local ticket, entry = look_up(stamp)
@@ -121,11 +127,12 @@ function Outcomes.successes(worker, arguments, first, notes)
           of_lane = 0
           if ticket.start ~= last.start then
             release_plain(last, of_claim, true)
-            of_claim = 0
+            of_claim, ending = 0, nil
           end
         end
         last, of_lane, of_claim, plain[#plain + 1], seen[stamp] = ticket, of_lane + 1, of_claim + 1, stamp, true
-        if keeps then Retention.keep(stamp, 'succeeded', ticket.route, entry, result) end
+        ending = ending or History.success(ticket)
+        if keeps then Retention.keep(stamp, 'succeeded', ticket.route, entry, result, ending) end
       end
     end
   end

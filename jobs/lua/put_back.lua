@@ -15,6 +15,12 @@ local PutBack = {}
 
 local LEAVING = { key = 'leaving', fields = { 'cursor', 'kind', 'victims' } }
 
+-- For the job's history, by the kind of outcome.
+local POOL_IS_GONE = {
+  died = 'its supervisor died, or was out of reach for a whole lease', interrupted = 'its pool shut down',
+}
+local WORKER_IS_GONE = { died = 'its worker died', interrupted = 'its worker was ended' }
+
 -- Ends the attempts of some running jobs: those that `outcome_for(job)` gives an outcome. Returns the cursor for more.
 function PutBack.some(cursor, outcome_for)
   repeat
@@ -36,7 +42,8 @@ local function carry_on_leaving(id)
   local leaving = Rows.get(LEAVING, id)
   if not leaving then return false end
   leaving.cursor = PutBack.some(leaving.cursor, function(job)
-    return job.ticket.supervisor == id and { kind = leaving.kind, victims = leaving.victims or 0 }
+    return job.ticket.supervisor == id
+      and { kind = leaving.kind, victims = leaving.victims or 0, error = POOL_IS_GONE[leaving.kind] }
   end)
   if leaving.cursor then leaving_timer.set(id, Call.now) else Rows.drop(LEAVING, id) end
   return leaving.cursor ~= nil
@@ -68,7 +75,8 @@ Functions.register('release', 'updates', function(arguments)
   local victims, cursor = string.match(request.cursor, '^(%d+) (%d+)$')
   victims = tonumber(victims) or Suspects.count_victims(id, is_gone)
   cursor = PutBack.some(cursor or '', function(job)
-    return job.ticket.supervisor == id and is_gone(job.ticket.worker) and { kind = request.kind, victims = victims }
+    return job.ticket.supervisor == id and is_gone(job.ticket.worker)
+      and { kind = request.kind, victims = victims, error = WORKER_IS_GONE[request.kind] }
   end)
   return cursor and victims .. ' ' .. cursor or ''
 end)

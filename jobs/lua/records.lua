@@ -1,11 +1,14 @@
 -- Jobs that are neither in a lane nor running, in the hash `jobs`:
---   state, tab, size of the result, newline, route, newline, entry, result
+--   state, tab, size of the result, ending, newline, route, newline, entry, result
+-- Only a job that has ended has an ending, and none that release 0.1.0 recorded: a tab and the time, and for a success
+-- what jobs/lua/history.lua adds.
 -- A result past Job.INLINE_BYTES is in `blobs` instead, under the id and an r.
 -- Each state has an index of ids, `index:STATE`. That of `waiting` is the jobs that have been set aside from their
 -- lanes. Jobs of one lane that ended together, and whose stamps differ only in the last two digits, share a member of
 -- the index, a bundle: the first one's id, and then those digits of each other one.
 -- A waiting job that is `held` is in the index `held` instead, after its queue and a tab.
 
+local Call = require('store/lua/call')
 local Db = require('store/lua/db')
 local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
@@ -15,17 +18,21 @@ local Records = {}
 
 local INLINE_BYTES = Job.INLINE_BYTES
 
-function Records.text(state, route, entry, result)
-  return state .. '\t' .. Text.number(#result) .. '\n' .. route.name .. '\n' .. entry
+-- That of a job which ends now.
+function Records.ending() return string.format('\t%d', Call.now) end
+
+function Records.text(state, route, entry, result, ending)
+  return state .. '\t' .. Text.number(#result) .. ending .. '\n' .. route.name .. '\n' .. entry
     .. (#result <= INLINE_BYTES and result or '')
 end
 
 function Records.parse(text)
-  local state, size, route, entry_at = string.match(text, '^(%l+)\t(%d+)\n([^\n]*)\n()')
+  local state, size, ending, route, entry_at = string.match(text, '^(%l+)\t(%d+)([^\n]*)\n([^\n]*)\n()')
   size = tonumber(size)
   local entry_end = #text - (size <= INLINE_BYTES and size or 0)
   local job = Job.parse(Job.route(route), string.sub(text, entry_at, entry_end))
   job.state, job.result, job.result_size, job.record_size = state, string.sub(text, entry_end + 1), size, #text
+  if ending ~= '' then job.ending, job.ended_at = ending, tonumber(string.match(ending, '%d+')) end
   return job
 end
 
@@ -59,7 +66,8 @@ local function place_in_index(job, state)
 end
 
 function Records.put(job, state)
-  Db.write('HSET', 'jobs', job.id, Records.text(state, job.route, Job.entry(job), ''))
+  local ending = state == 'dead' and Records.ending() or ''
+  Db.write('HSET', 'jobs', job.id, Records.text(state, job.route, Job.entry(job), '', ending))
   Index.add(place_in_index(job, state))
 end
 

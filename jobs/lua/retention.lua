@@ -67,11 +67,11 @@ local function close_bundle()
 end
 
 -- `blob` is the size of a payload in `blobs`. Writes are gathered, as one command a job costs several times as much.
-function Retention.keep(stamp, state, route, entry, result, blob)
+function Retention.keep(stamp, state, route, entry, result, ending, blob)
   kept = kept or { records = { nil, nil }, ended = { nil, nil }, succeeded = { nil, nil }, cancelled = {}, digits = {},
     at = string.format('%d', Call.now), first = false, route = false, state = false }
   local meta, records = Call.meta, kept.records
-  local id, record = stamp .. route.tag, Records.text(state, route, entry, result)
+  local id, record = stamp .. route.tag, Records.text(state, route, entry, result, ending)
   records[#records + 1] = id
   records[#records + 1] = record
   if route == kept.route and state == kept.state and #kept.digits < MAX_BUNDLED
@@ -88,7 +88,7 @@ end
 
 -- Takes a record out of the counts, and deletes its blobs. Returns its state.
 local function discount(id, record)
-  local meta, state, result_size, after_stamp = Call.meta, string.match(record, '^(%l+)\t(%d+)\n[^\n]*\n%x+(.)')
+  local meta, state, result_size, after_stamp = Call.meta, string.match(record, '^(%l+)\t(%d+)[^\n]*\n[^\n]*\n%x+(.)')
   local blob = after_stamp ~= '\n' and Records.parse(record).extras.blob or nil
   result_size = tonumber(result_size)
   meta.kept_bytes = meta.kept_bytes - size_of(#record, blob, result_size)

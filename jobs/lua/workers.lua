@@ -9,6 +9,7 @@ local POOLS = CachedRows.define({
   fields = {
     'numbers', -- as keys: those of its workers that have a row
     'alone', -- the id of the last job that got the host to itself
+    'host', -- its name
   },
   blank = function(supervisor) return { id = supervisor, numbers = {}, workers = {} } end,
   is_blank = function(pool) return not pool.alone and not next(pool.numbers) end,
