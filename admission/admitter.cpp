@@ -116,7 +116,7 @@ Admission Admitter::find_room(const Candidate& candidate, int jobs) const {
   if ((is_busy || jobs > 1) && handler_state.limit && need_with(candidate, jobs).reserved() > *handler_state.limit)
     return Admission::no_room;
   const auto left = room();
-  return !left || taken - candidate.freed <= *left ? Admission::fits : Admission::no_room;
+  return !left || taken - candidate.freed - candidate.received <= *left ? Admission::fits : Admission::no_room;
 }
 
 /// A job that room has been kept for has waited its turn, and must not lose that room for want of CPU.
@@ -137,7 +137,11 @@ Admission Admitter::admit_by_memory_and_time(const Candidate& candidate) const {
   if (declared > Bytes{} && most && declared > *most) return Admission::too_large;
   const auto duration = handler_state.profile.duration();
   if (host_state_.stop_at && duration && now_ + *duration > *host_state_.stop_at) return Admission::too_long;
-  if (is_crowded_out(declared, host_state_.recent_capacity)) return Admission::crowded_out;
+  // A job must not be crowded out by its own payload, which may have been measured while it was held twice.
+  const auto with_payload_back = [&](const std::optional<Bytes>& capacity) {
+    return capacity ? std::optional(*capacity + candidate.received * buffer_copies) : std::nullopt;
+  };
+  if (is_crowded_out(declared, with_payload_back(host_state_.recent_capacity))) return Admission::crowded_out;
 
   const Admission by_memory = find_room(candidate, 1);
   if (by_memory == Admission::room_is_kept) return by_memory;
@@ -153,7 +157,8 @@ Admission Admitter::admit_by_memory_and_time(const Candidate& candidate) const {
   // With the host to itself a job always starts, so that a measurement can never stop the work that would mend it.
   const Bytes held = candidate.freed + (process != nullptr ? process->used : Bytes{});
   const bool has_host = busy_ == 0 && (used_ == held || (size && size->is_seen));
-  return has_host && !is_crowded_out(declared, host_state_.capacity) ? Admission::fits : Admission::no_room;
+  return has_host && !is_crowded_out(declared, with_payload_back(host_state_.capacity)) ? Admission::fits
+                                                                                        : Admission::no_room;
 }
 
 int Admitter::jobs_that_fit(const Candidate& candidate, int most) const {

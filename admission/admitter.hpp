@@ -31,7 +31,8 @@ struct Candidate {
   bool urgent = false;  ///< the job outranks the job that room is kept for
   Bytes freed;          ///< the memory of idle processes that would be ended for the job
   std::optional<OwnSize> size;
-  Bytes buffers;  ///< what its worker will hold for the job, such as its payload
+  Bytes buffers;   ///< what its worker will hold for the job, such as its payload
+  Bytes received;  ///< a payload that its worker holds already, for which the claim had room
 };
 
 [[nodiscard]] inline Candidate candidate_of(const MemoryReservation& reservation) {

@@ -107,7 +107,9 @@ void Monitor::measure_own(const std::map<int, int>& workers, Instant now) {
   if (workers.size() == own_workers_ && now - own_measured_ < interval) return;
   buffers_measured_ = filled;
   const PoolOverhead overhead = meter_.overhead(workers);
-  if (!has_buffers) reading_.worker_size = overhead.each_worker;
+  const BufferLedger after = shared_memory_.lock()->buffers;
+  const bool may_hold_buffers = has_buffers || after.filled != filled || after.promised > Bytes{};
+  if (!may_hold_buffers) reading_.worker_size = overhead.each_worker;
   own_ = overhead.total;
   own_workers_ = workers.size();
   own_measured_ = now;

@@ -36,6 +36,7 @@ Job job_from_entry(std::string entry, std::shared_ptr<const Batch> batch) {
     job.solo = extras.solo.value_or(Solo::no);
     job.memory = std::max(extras.memory, extras.reached);
     job.memory_is_seen = extras.reached > extras.memory;
+    job.declares_memory = extras.memory.has_value();
     job.payload_follows = extras.blob.has_value();
     job.run = std::move(extras.run).value_or("");
     job.step = std::move(extras.step).value_or("");

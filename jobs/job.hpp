@@ -40,6 +40,7 @@ struct Job {
   Solo solo = Solo::no;
   std::optional<Bytes> memory;   ///< its own size, by which it is admitted
   bool memory_is_seen = false;   ///< `memory` is what an earlier start reached, and not what the push declared
+  bool declares_memory = false;  ///< so its handler learns no size from it, whatever it has reached
   bool payload_follows = false;  ///< it is large, and is the next part of the reply
   std::string run;               ///< of a workflow, with its step; else empty
   std::string step;

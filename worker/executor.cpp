@@ -136,7 +136,8 @@ TrackedProcess* Executor::admit(const Job& job, const Handler& handler, WarmRunn
                             .process = tracked,
                             .alone = job.solo == Solo::host,
                             .urgent = true,
-                            .size = own_size_of(job)};
+                            .size = own_size_of(job),
+                            .received = {job.payload_follows ? std::ssize(job.payload) : 0}};
   const Admitter admitter(*host_state, now);
   if (admitter.admit(candidate) != Admission::fits) return nullptr;
   const int granted =
@@ -147,6 +148,7 @@ TrackedProcess* Executor::admit(const Job& job, const Handler& handler, WarmRunn
   tracked->alone = candidate.alone;
   host_state->handlers.at(handler.index).is_owed_cpu = false;
   if (candidate.size) tracked->add_size(*candidate.size);
+  tracked->has_declared_job = tracked->has_declared_job || job.declares_memory;
   learn_from_start(host_state->handlers.at(handler.index), candidate.size);
   return tracked;
 }

@@ -23,11 +23,21 @@ local NO_NEED = {}
 
 -- Which pools
 
+-- A pool that cannot run a handler's usual jobs may still run those that declare their own size.
+local function can_run(member, route)
+  for _, handler in ipairs(member.without) do
+    if handler == route.handler then return false end
+  end
+  return true
+end
+
 -- The largest size that a pool other than `but` could start on that route. One that has not said counts as `unknown`.
 local function most_in_fleet(route, but, unknown)
   local most = 0
   for id, member in pairs(Members.all()) do
-    if member and id ~= but and Members.serves(member, route) then most = math.max(most, member.most or unknown) end
+    if member and id ~= but and Members.serves(member, route) and (route.size_class or can_run(member, route)) then
+      most = math.max(most, member.most or unknown)
+    end
   end
   return most
 end

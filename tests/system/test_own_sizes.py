@@ -83,6 +83,24 @@ def test_a_job_whose_payload_does_not_fit_says_so(site):
     site.wait_counts(succeeded=2)
 
 
+def test_a_job_that_needs_all_the_memory_is_not_crowded_out_by_its_own_payload(site):
+    configure(site, 200, 'command = "wc -c"')
+    supervisor = site.work("--workers", 1)
+    most = wait_until(lambda: site.pool(supervisor)["largest_job_bytes"])
+    for _ in range(3):
+        site.run("push", "job", "-", "--memory", most - 8 * MIB, stdin=b"x" * (15 * MIB))
+    site.wait_counts(succeeded=3)
+    assert site.redis.client.info("stats")["total_net_output_bytes"] < 4 * 15 * MIB
+
+
+def test_a_job_that_outgrows_its_own_size_leaves_the_profile_alone(site):
+    configure(site, 300)
+    ids = site.push_many([{"payload": {"hold_mib": 150, "sleep": 0.5}, "memory": "10MiB"}] * 2)
+    site.drain("--workers", 2)
+    assert any(site.job(id)["reached_bytes"] for id in ids)
+    assert not site.status()["handlers"]["job"]["profile"]["peak_bytes"]
+
+
 def test_a_shed_job_keeps_the_size_that_it_reached(site):
     configure(site, 300)
     site.push_many([{}] * 4)

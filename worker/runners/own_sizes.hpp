@@ -18,6 +18,7 @@ inline void recount_sizes(TrackedProcess& tracked, const std::vector<const Job*>
   tracked.sized_jobs = 0;
   for (const Job* job : jobs) {
     if (const auto size = own_size_of(*job)) tracked.add_size(*size);
+    tracked.has_declared_job = tracked.has_declared_job || job->declares_memory;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "admission/admitter.hpp"
 #include "admission/shared_memory.hpp"
+#include "tests/unit/admission/small_host.hpp"
 #include "tests/unit/catch.hpp"
 
 namespace queue {
@@ -43,6 +44,18 @@ TEST_CASE_METHOD(BufferBench, "Without room one result grows at a time, and a sl
   CHECK(decide_result_step(host_state, first, 1_MiB, now) == ResultStep::overdraws);
   CHECK(decide_result_step(host_state, second, 1_MiB, now) == ResultStep::waits);
   CHECK(decide_result_step(host_state, second, 1_MiB, now + 1s) == ResultStep::overdraws);
+}
+
+TEST_CASE_METHOD(SmallHost, "A payload that has arrived is not counted against its job again") {
+  measure(small, 100_MiB);
+  start(small, 100_MiB);
+  const OwnSize size{260_MiB};
+  REQUIRE(admit({.handler = large, .size = size, .buffers = 32_MiB}) == Admission::fits);
+  // Measured while it was held twice, and then entered in the ledger.
+  host_state.capacity = host_state.recent_capacity = 400_MiB - 32_MiB;
+  host_state.buffers.filled = 16_MiB;
+  CHECK(admit({.handler = large, .size = size}) == Admission::no_room);
+  CHECK(admit({.handler = large, .size = size, .received = 16_MiB}) == Admission::fits);
 }
 
 }  // namespace
