@@ -26,4 +26,7 @@ enum class ResultStep : std::uint8_t {
 [[nodiscard]] ResultStep decide_result_step(const HostState& host_state, const TrackedProcess& tracked,
                                             const std::optional<Bytes>& room, Instant now);
 
+/// The result of the process with that serial is whole. If it had the turn, that ends once it can have been sent.
+void end_overdraft(BufferLedger& ledger, std::uint64_t serial, Bytes result, Instant now);
+
 }  // namespace queue

@@ -135,6 +135,7 @@ void Monitor::rest_after_pressure(HostState& host_state, bool under_pressure, In
 
 const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, int>& workers) {
   const MemoryConfig& memory = config.memory;
+  const Bytes own_before = own_;
   measure_own(workers, Clock::now());
   const Instant began = Clock::now();
   const auto cpu_before = own_cpu_time();
@@ -181,7 +182,9 @@ const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, 
   {
     const auto host_state = shared_memory_.lock();
     for (const auto& each : measured) record_use(*host_state, each, since, now);
-    strain.fall_outside = std::min(strain.fall, fall_to_come(host_state->capacity, capacity, since, shortest));
+    // What the workers' own buffers have taken is no job's doing, and no neighbour's.
+    const auto capacity_before = plus(host_state->capacity, std::min(own_before - own_, Bytes{}));
+    strain.fall_outside = std::min(strain.fall, fall_to_come(capacity_before, capacity, since, shortest));
     set_capacity(*host_state, capacity, now);
     host_state->overdrawn = available && *available < memory.headroom;
     const Bytes smallest_pool = reading_.worker_size * (1 + std::max(1, config.pool.min_workers.value_or(1)));

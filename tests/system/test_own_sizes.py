@@ -150,7 +150,8 @@ for line in open(3):
     'command = "sleep 0.2; head -c $(cat) /dev/zero"',
     f'mode = "warm"\ncommand = {json.dumps([sys.executable, "-I", "-S", "-c", LARGE_REPLIES])}'], ids=["exec", "warm"])
 def test_large_results_after_small_ones_stay_within_the_limit(site, handler):
-    site.configure(f'[retention]\nsucceeded = 0\n[memory]\nlimit = "200MiB"\n[handlers.job]\n{handler}')
+    site.configure(f'[retention]\nsucceeded = 0\n[memory]\nlimit = "200MiB"\n'
+                   f'[handlers.job]\nmax_attempts = 1\n{handler}')
     site.push_many([{"payload": 1}] * 24 + [{"payload": 15 * MIB}] * 16)
     assert peak_mib_of(site.start("work", "--once", "--workers", 12)) <= 200
     site.wait_counts(succeeded=40)

@@ -31,6 +31,7 @@ void ResultRoom::note_whole(std::size_t size) {
   const auto host_state = shared_memory_.lock();
   if (tracked_.serial == serial_) tracked_.result = {};
   host_state->buffers.filled += result;
+  end_overdraft(host_state->buffers, serial_, result, Clock::now());
   HandlerState& handler_state = host_state->handlers.at(handler_);
   handler_state.large_result = {result, handler_state.profile.jobs};
 }

@@ -46,6 +46,21 @@ TEST_CASE_METHOD(BufferBench, "Without room one result grows at a time, and a sl
   CHECK(decide_result_step(host_state, second, 1_MiB, now + 1s) == ResultStep::overdraws);
 }
 
+TEST_CASE_METHOD(BufferBench, "A result that was not expected when its job started waits for a turn too") {
+  const TrackedProcess& first = *host_state.track(1, 0, now);
+  const TrackedProcess& second = *host_state.track(2, 0, now);
+  host_state.handlers.at(0).large_result = {16_MiB, 0};
+  host_state.buffers = {.overdrawer = first.serial, .overdrawn_at = now};
+  CHECK(decide_result_step(host_state, second, Bytes{}, now) == ResultStep::fits);
+  CHECK(decide_result_step(host_state, second, Bytes{-1}, now) == ResultStep::waits);
+
+  end_overdraft(host_state.buffers, first.serial, 1_MiB, now);
+  CHECK(decide_result_step(host_state, second, Bytes{-1}, now) == ResultStep::waits);
+  CHECK(decide_result_step(host_state, second, Bytes{-1}, now + 20ms) == ResultStep::overdraws);
+  host_state.overdrawn = true;
+  CHECK(decide_result_step(host_state, second, Bytes{-1}, now + 1s) == ResultStep::waits);
+}
+
 TEST_CASE_METHOD(SmallHost, "A payload that has arrived is not counted against its job again") {
   measure(small, 100_MiB);
   start(small, 100_MiB);
