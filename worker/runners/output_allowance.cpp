@@ -13,6 +13,13 @@ constexpr Duration largest_burst = 10s;
 /// A flood is logged in stretches, with one note after each, and not in scraps.
 constexpr Duration smallest_stretch = 1s;
 
+/// The log decodes, and often escapes, what is not printable ASCII, which takes many times as long.
+std::size_t weight_of(std::string_view line) {
+  constexpr std::size_t weight_of_other_byte = 8;
+  const auto others = std::ranges::count_if(line, [](unsigned char byte) { return byte < ' ' || byte > '~'; });
+  return line.size() + static_cast<std::size_t>(others) * (weight_of_other_byte - 1);
+}
+
 }  // namespace
 
 void OutputAllowance::add_for_a_job() { spent_ -= std::min(spent_, 20 * allowance_of_a_line); }
@@ -23,7 +30,8 @@ std::string_view OutputAllowance::take(std::string_view bytes, Instant now) {
   std::size_t taken = 0;
   while (!is_spent_ && taken < bytes.size()) {
     const std::size_t end = std::min(bytes.find('\n', taken), bytes.size() - 1) + 1;
-    spent_ += std::max(allowance_of_a_line, Duration((end - taken) / bytes_a_microsecond));
+    spent_ +=
+        std::max(allowance_of_a_line, Duration(weight_of(bytes.substr(taken, end - taken)) / bytes_a_microsecond));
     is_spent_ = spent_ >= largest_burst;
     taken = end;
   }

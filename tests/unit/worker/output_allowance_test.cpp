@@ -18,6 +18,13 @@ TEST_CASE("A flood of output is logged for a burst, and then in stretches") {
   CHECK(allowance.take("one more\n", now += 1h) == "one more\n");
 }
 
+TEST_CASE("Binary output spends the allowance sooner than text") {
+  const char byte = GENERATE('x', '\0');
+  OutputAllowance allowance;
+  std::ignore = allowance.take(std::string(3'000'000, byte), Instant{} + 1h);
+  CHECK(allowance.is_spent() == (byte == '\0'));
+}
+
 TEST_CASE("A warm process that writes a few lines for each job loses none, however quick its jobs are") {
   OutputAllowance allowance;
   for (int job = 0; job < 100'000 && !allowance.is_spent(); ++job) {
