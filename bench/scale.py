@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -92,7 +92,8 @@ class Store:
             arguments: list[object] = []
             for options, count in batches[first:first + OPTIONS_A_PUSH]:
                 route = "\t".join(["default", options["handler"], "", "", "hh", options.get("group", ""), "", "0"])
-                arguments += [route, "", "", count, *['{"doc":7}'] * count]
+                terms = json.dumps({"order": options["order"]}) if "order" in options else ""
+                arguments += [route, "", terms, count, *['{"doc":7}'] * count]
             ids = self.command("push", "push_batch", *arguments)[0]
         return str(ids[-28:])
 
@@ -146,6 +147,15 @@ def block(store: Store, limits: dict[str, int], tenants: int, jobs_each: int) ->
     return last
 
 
+def block_in_order(store: Store, limits: dict[str, int], tenants: int, keys_each: int) -> str:
+    """Each tenant's last key has a second job, which waits behind the first."""
+    store.reload(limits)
+    last = store.push([({"handler": "call", "group": f"tenant:{n}", "order": f"doc:{n}:{key}"}, 1 + (key == keys_each))
+                       for n in range(tenants) for key in range(1, keys_each + 1)])
+    store.start_all()
+    return last
+
+
 def operate(store: Store, limits: dict[str, int], job: str) -> None:
     """Everything else that is done to a store of that size."""
     store.timed("survey", "survey", json.dumps(store.claimant(1)))
@@ -167,10 +177,11 @@ def operate(store: Store, limits: dict[str, int], job: str) -> None:
         purged = store.command("purge", "purge", json.dumps({"state": "waiting", "cursor": purged}))[0]
 
 
-def measure(program: Path, title: str, limits: dict[str, int], tenants: int) -> bool:
+def measure(program: Path, title: str, limits: dict[str, int], tenants: int,
+            fill: Callable[[Store, dict[str, int], int, int], str] = block) -> bool:
     with new_store(program) as small, new_store(program) as large:
-        block(small, limits, *SMALL)
-        job = block(large, limits, tenants, 10)
+        fill(small, limits, *SMALL)
+        job = fill(large, limits, tenants, 10)
         rounds = [(small.claim_us(), large.claim_us()) for _ in range(ROUNDS)]
         operate(large, limits, job)
     few, many = (statistics.median(column) for column in zip(*rounds))
@@ -189,7 +200,9 @@ def main() -> int:
     options = parser.parse_args()
     met = [measure(options.program, "Every tenant at its own limit", {"wtenant:": 1}, options.tenants),
            measure(options.program, "Every tenant behind one full provider", {"gprovider": 3, "wtenant:": 2},
-                   options.tenants)]
+                   options.tenants),
+           measure(options.program, "The same, each job with an order key of its own", {"gprovider": 3, "wtenant:": 2},
+                   options.tenants, block_in_order)]
     print(f"\nAt most {MAX_RATIO:g} times the cost, and no call over {MAX_CALL_MS:g} ms:",
           "met" if all(met) else "MISSED")
     return 0 if all(met) else 1

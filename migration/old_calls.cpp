@@ -48,7 +48,8 @@ std::optional<std::string> as_old_push(Words words) {
   Words old(words.begin(), words.begin() + before_runs);
   for (auto run = words.begin() + before_runs; run != words.end();) {
     const auto next = run + 4 + std::stol(run[3]);
-    if (!has_only_old_options(run[1]) || !has_only_old_options(run[2])) return std::nullopt;
+    const bool has_own_provider = !split(run[0], '\t').at(2).empty();
+    if (has_own_provider || !has_only_old_options(run[1]) || !has_only_old_options(run[2])) return std::nullopt;
     old.push_back(push_options(run[0], run[1], run[2]));
     std::move(run + 3, next, std::back_inserter(old));
     run = next;

@@ -49,8 +49,11 @@ void tell_obstacle(Client& client, const std::string& id) {
 ExitStatus wait_for_job(Client& client, const std::string& id, bool is_duplicate, std::optional<Duration> timeout,
                         bool json) {
   std::optional<JobDetails> answer;
-  auto explain_at = Clock::now() + 3s;
+  const auto patient_until = Clock::now() + 3s;
+  auto explain_at = patient_until;
   const auto awaited = await_end(client, "ended:" + id, timeout, [&] {
+    // With no supervisor running, nothing else would expire the job.
+    if (Clock::now() > patient_until) client.catch_up();
     answer = job_answer(client, id);
     if (!answer && Clock::now() > explain_at) {
       explain_at = Instant::max();

@@ -49,7 +49,7 @@ Hooks.absorb.add(function(route, extras_text, terms, payload)
 end)
 
 Hooks.started.add(function(extras, _, claim)
-  if extras.debounce then claim.limited = true end
+  if extras.debounce then Sequences.note_start(claim) end
 end)
 
 Hooks.ended.add(leave)

@@ -7,7 +7,7 @@ return {
   -- (route, extras_text, terms, payload): a push with terms has come; see jobs/lua/push.lua. If a job that is there
   -- already stands for it, return that job's id.
   absorb = Hook.new(),
-  -- (job, terms): such a push has made a job, which is nowhere yet. May add to its extras, and set `job.delay`.
+  -- (job, terms): a push for which Terms.are_timed has made a job, which is nowhere yet. May add to its extras.
   pushed = Hook.new(),
   -- (job): a delayed job is due. Return for how many more milliseconds it must be delayed, if any.
   delay_ended = Hook.new(),

@@ -25,7 +25,7 @@ Hooks.pushed.add(function(job, terms)
 end)
 
 Hooks.started.add(function(extras, _, claim)
-  if extras.order then claim.limited = true end
+  if extras.order then Sequences.note_start(claim) end
 end)
 
 Hooks.ended.add(function(job)

@@ -13,6 +13,7 @@ local Lanes = require('jobs/lua/lanes')
 local Limits = require('budgets/lua/limits')
 local Maintenance = require('store/lua/maintenance')
 local Once = require('store/lua/once')
+local StartTimes = require('jobs/lua/start_times')
 local Terms = require('jobs/lua/terms')
 local Unique = require('jobs/lua/unique')
 local Waiting = require('jobs/lua/waiting')
@@ -92,14 +93,16 @@ end
 
 -- Returns the new job's id.
 local function make_with_terms(batch, route, extras_text, terms, payload)
-  local made = {}
-  make_entries(batch, made, route, extras_text, { payload }, 1, 1)
-  local job = Job.parse(route, Waiting.entry(route, made[1]))
-  job.delay = terms.delay
-  Hooks.pushed.run(job, terms)
-  if (job.delay or 0) > 0 then Jobs.delay(job, job.delay) else Jobs.enqueue(job) end
-  if terms.unique then Unique.take(terms.unique, job.id) end
-  return job.id
+  local ids, is_timed = batch.ids, Terms.are_timed(terms)
+  local apart = (is_timed or (terms.delay or 0) > 0) and {}
+  make_entries(batch, apart or entries_for(batch, route), route, extras_text, { payload }, 1, 1)
+  if apart then
+    local job = Job.parse(route, Waiting.entry(route, apart[1]))
+    local delay = terms.at and StartTimes.set(job, terms.at) or terms.delay or 0
+    if is_timed then Hooks.pushed.run(job, terms) end
+    if delay > 0 then Jobs.delay(job, delay) else Jobs.enqueue(job) end
+  end
+  return ids[#ids - 2] .. ids[#ids - 1] .. route.tag
 end
 
 -- Adds one job that has terms; see jobs/lua/terms.lua. Returns false if its queue is full.
@@ -112,6 +115,7 @@ local function add_with_terms(batch, route, extras_text, terms, payload)
   else
     if take_room(batch, route.queue, 1) == 0 then return false end
     id, is_unfinished = make_with_terms(batch, route, extras_text, terms, payload), true
+    if terms.unique then Unique.take(terms.unique, id) end
   end
   if terms.await and is_unfinished then Answers.await(id) end
   return true

@@ -53,6 +53,12 @@ function Sequences.join(job)
   members[#members + 1], members[#members + 2], joined.last[name] = '0', name .. '\t' .. job.id, job.id
 end
 
+-- For a claim that takes the first job of a sequence. The steps are for the call that will end the claim's jobs.
+function Sequences.note_start(claim)
+  claim.limited = true
+  Call.spend(3)
+end
+
 -- Lets the next job go, if this one was the first.
 function Sequences.leave(job)
   local name = Sequences.name.first(job)

@@ -116,7 +116,7 @@ local function take_share(claim, set, lane, needs, max, spare_cost, spare_tokens
   batches[#batches + 1] = { count = count, tag = lane.tag, queue = route.queue, handler = route.handler,
     group = owner.kind == 'g' and owner.name or nil,
     limited = charge(claim, lane, needs, needs.shared + 1, #needs.accounts, count, cost, tokens) or claim.limited }
-  claim.limited = nil
+  if claim.limited then claim.limited = false end
   Turns.served(lane, set.queue)
   Lanes.shift(lane, members, count)
   return count, cost, tokens

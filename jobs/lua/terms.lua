@@ -36,10 +36,14 @@ local function expiry_fault(terms)
     and 'the job would expire before it is due; a duration in expires counts from the push'
 end
 
+function Terms.are_timed(terms)
+  return terms.at or terms.expires_in or terms.expires_at or terms.order or terms.debounce
+end
+
 -- Makes the options of queue_push into terms, or refuses them. Returns nil if there are none.
 function Terms.of(options)
   if options.expires then options.expires_in, options.expires_at = options.expires.after, options.expires.at end
-  local has_any = options.delay or options.at or options.expires or options.unique or options.order
+  local has_any = options.delay or options.unique or Terms.are_timed(options)
   local fault = options.unique_for and not options.unique and 'unique_for needs unique' or debounce_fault(options)
     or options.at and options.delay and 'give at or delay, not both: each says when the job is due'
     or options.expires and expiry_fault(options)
