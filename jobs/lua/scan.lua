@@ -13,6 +13,8 @@ local Waiting = require('jobs/lua/waiting')
 local Scan = {}
 
 local JOBS_A_PAGE = 100
+-- Each may be of another tenant, whose route and account must then be read.
+local HELD_A_PAGE = 40
 local MEMBERS_A_READ = 25
 
 local function is_early_enough(filter, id) return not filter.before or Job.time_of(id) < Job.time_of(filter.before) end
@@ -73,16 +75,16 @@ local function page_of_lanes(filter, position, jobs)
 end
 
 local function page_of_held(filter, after, jobs)
-  local page, members = Records.held(filter.queue, after, JOBS_A_PAGE)
+  local page, members = Records.held(filter.queue, after, HELD_A_PAGE)
   for _, job in ipairs(page) do
     if wanted(filter, job) then jobs[#jobs + 1] = job end
   end
-  local last = page[JOBS_A_PAGE]
+  local last = page[HELD_A_PAGE]
   if not last then return nil end
   -- What cannot be wanted of the last one's queue is left out.
   if not is_early_enough(filter, last.id) then return last.route.queue .. '\t~' end
   local is_too_old = filter.after and Job.time_of(last.id) < Job.time_of(filter.after)
-  return is_too_old and last.route.queue .. '\t' .. filter.after or members[JOBS_A_PAGE]
+  return is_too_old and last.route.queue .. '\t' .. filter.after or members[HELD_A_PAGE]
 end
 
 -- Returns the jobs, and the cursor to go on with or nothing at the end.
