@@ -32,8 +32,8 @@ Monitor::Reading Brake::look(std::shared_ptr<const Config> config, std::map<int,
   return look_and_watch({std::move(config), std::move(workers), is_working});
 }
 
-Monitor::Reading Brake::look_and_watch(Watch watch) {
-  const Monitor::Reading reading = watch.reading = monitor_.look(*watch.config, watch.workers);
+Monitor::Reading Brake::look_and_watch(Watch watch, Bytes leap) {
+  const Monitor::Reading reading = watch.reading = monitor_.look(*watch.config, watch.workers, leap);
   const bool is_at_risk =
       (watch.is_working || reading.busy > 0) && reading.available &&
       time_to_next_reading(*reading.available - reading.margin, cpus_that_jobs_could_use(watch.workers.size()), 0s);
@@ -67,19 +67,18 @@ std::optional<Bytes> Brake::read_available(const Watch& watch) const {
 }
 
 /// Which jobs grow is known only after the look, so all are stopped for it.
-void Brake::stop_and_look(const Watch& watch) {
+void Brake::stop_and_look(const Watch& watch, Bytes leap) {
+  // The processes of the last look go first, as that needs no lock. Some have left their job's process group.
+  for (const int pid : watch.reading.pids) signal_process(pid, SIGSTOP);
   const std::vector<int> leaders = busy_processes();
-  if (leaders.empty()) return;
-  const auto signal_jobs = [&](int signal) {
-    for (const int leader : leaders) signal_group(leader, signal);
-    // Some descendants have left their job's process group.
-    for (const int pid : watch.reading.pids) signal_process(pid, signal);
-  };
-  signal_jobs(SIGSTOP);
+  for (const int leader : leaders) signal_group(leader, SIGSTOP);
   ++shared_memory_.lock()->brakings;
-  const std::lock_guard looking(monitor_mutex_);
-  look_and_watch(*watch_);
-  signal_jobs(SIGCONT);
+  {
+    const std::lock_guard looking(monitor_mutex_);
+    look_and_watch(*watch_, leap);
+  }
+  for (const int leader : leaders) signal_group(leader, SIGCONT);
+  for (const int pid : watch.reading.pids) signal_process(pid, SIGCONT);
 }
 
 void Brake::run() {
@@ -87,10 +86,12 @@ void Brake::run() {
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, nullptr);
   std::optional<Bytes> before;
+  Bytes leap;
   std::unique_lock lock(mutex_);
   while (!is_ending_) {
     if (!is_watching_) {
       before.reset();
+      leap = {};
       changed_.wait(lock);
       continue;
     }
@@ -101,8 +102,8 @@ void Brake::run() {
     const Duration cpu_before = own_cpu_time().value_or(0s);
     const Bytes available = read_available(*watch).value_or(at_look);
     const Duration cost = own_cpu_time().value_or(0s) - cpu_before;
-    const Bytes fall = std::exchange(before, available).value_or(available) - available;
-    if (decide_brake({available, fall, at_look, margin})) stop_and_look(*watch);
+    leap = leap_after(leap, std::exchange(before, available).value_or(available) - available);
+    if (decide_brake({available, leap, at_look, margin})) stop_and_look(*watch, leap);
     const auto rest = time_to_next_reading(available - margin, cpus_that_jobs_could_use(watch->workers.size()), cost);
     lock.lock();
     changed_.wait_for(lock, rest.value_or(100ms), [this] { return is_ending_; });

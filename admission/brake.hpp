@@ -34,10 +34,10 @@ class Brake {
     Monitor::Reading reading;
   };
 
-  Monitor::Reading look_and_watch(Watch watch);
+  Monitor::Reading look_and_watch(Watch watch, Bytes leap = {});
   void run();
   [[nodiscard]] std::optional<Bytes> read_available(const Watch& watch) const;
-  void stop_and_look(const Watch& watch);
+  void stop_and_look(const Watch& watch, Bytes leap);
   [[nodiscard]] std::vector<int> busy_processes() const;
 
   const SharedMemory& shared_memory_;

@@ -5,9 +5,11 @@
 
 namespace queue {
 
+Bytes leap_after(Bytes leap, Bytes fall) { return std::max(fall, fall > Bytes{} ? leap - leap / 32 : leap / 2); }
+
 bool decide_brake(const BrakeSnapshot& memory) {
   // A shortage that the last look has seen and let be is no news.
-  return memory.available < memory.at_look - 1_MiB && memory.available - std::max(memory.fall, {}) * 2 < memory.margin;
+  return memory.available < memory.at_look - 1_MiB && memory.available - memory.leap * 2 < memory.margin;
 }
 
 std::optional<Duration> time_to_next_reading(Bytes above_margin, int cpus, Duration cost) {

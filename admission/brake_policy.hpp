@@ -9,10 +9,14 @@ namespace queue {
 
 struct BrakeSnapshot {
   Bytes available;
-  Bytes fall;     ///< since the reading before
+  Bytes leap;     ///< see `leap_after`
   Bytes at_look;  ///< `available` when the last look chose what to shed
   Bytes margin;   ///< with less than this free, jobs are shed
 };
+
+/// The most that the free memory has lately fallen between two readings. Jobs that crowd the CPUs put some readings
+/// off, so the latest `fall` alone would promise too little.
+[[nodiscard]] Bytes leap_after(Bytes leap, Bytes fall);
 
 /// Whether jobs must be stopped now, because memory would pass the margin within two more readings.
 [[nodiscard]] bool decide_brake(const BrakeSnapshot& memory);

@@ -133,7 +133,7 @@ void Monitor::rest_after_pressure(HostState& host_state, bool under_pressure, In
   }
 }
 
-const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, int>& workers) {
+const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, int>& workers, Bytes leap) {
   const MemoryConfig& memory = config.memory;
   const Bytes own_before = own_;
   measure_own(workers, Clock::now());
@@ -173,6 +173,7 @@ const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, 
       .available = available,
       .limit = limit.value_or(Bytes{}),
       .fall = fall_to_come(reading_.available, available, since, shortest),
+      .leap = leap,
       .headroom = memory.headroom,
       .under_pressure = memory.aware && pressure_.is_due(now) && pressure_.is_high(probe_.memory_stall(), now)};
   reading_.limit = limit;

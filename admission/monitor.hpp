@@ -32,8 +32,8 @@ class Monitor {
     Bytes anonymous;                        ///< what `anonymous_memory_of` gives for those
   };
 
-  /// `workers` are pids by worker number.
-  const Reading& look(const Config& config, const std::map<int, int>& workers);
+  /// `workers` are pids by worker number. `leap` is as in Strain.
+  const Reading& look(const Config& config, const std::map<int, int>& workers, Bytes leap = {});
   /// Whether the kernel slows the jobs when memory is about to run out.
   [[nodiscard]] bool can_throttle() const { return cgroup_.workers().has_value(); }
 

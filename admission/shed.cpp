@@ -14,6 +14,8 @@ constexpr Bytes last_margin = 16_MiB;
 /// The kernel acts before the last page is gone, however small the headroom is set.
 constexpr Bytes least_margin = 4_MiB;
 
+bool is_growing(const TrackedProcess& tracked) { return tracked.quiet < 100ms; }
+
 class Shedding {
  public:
   Shedding(const HostState& host_state, Instant now) : host_state_(host_state), now_(now) {
@@ -72,8 +74,15 @@ class Shedding {
     });
   }
 
-  void shed_until(Bytes needed) {
-    while (freed_ < needed && busy_.size() > 1) shed_cheapest(needed - freed_);
+  /// Freeing only what is lacking would leave the jobs that still grow to take it at once, faster than can be watched.
+  void shed_until(Bytes needed, Bytes limit) {
+    if (freed_ >= needed) return;
+    const Forecast forecast(host_state_, now_);
+    while (busy_.size() > 1) {
+      const Bytes lacking = needed + std::min(growth_under_way(forecast), limit / 4) - freed_;
+      if (lacking <= Bytes{}) return;
+      shed_cheapest(lacking);
+    }
   }
 
   void shed_one() {
@@ -97,6 +106,16 @@ class Shedding {
     freed_ += host_state_.processes()[index].used;
   }
 
+  /// What the growing processes that could be shed are expected to add.
+  [[nodiscard]] Bytes growth_under_way(const Forecast& forecast) const {
+    Bytes growth;
+    for (const std::size_t index : std::span(busy_).subspan(1)) {
+      const TrackedProcess& tracked = host_state_.processes()[index];
+      if (is_growing(tracked)) growth += forecast.of(tracked).usual - tracked.used;
+    }
+    return growth;
+  }
+
   /// The seconds of work that would have to be done again, for each byte of `lacking` that is won. All that a growing
   /// process holds counts as won, since it would go on to take what others free.
   [[nodiscard]] double cost_of_shedding(const TrackedProcess& tracked, Bytes lacking) const {
@@ -107,7 +126,7 @@ class Shedding {
     const Duration age = std::max(elapsed(tracked.started, now_), tracked.jobs > 1 ? half_a_job : 0s);
     const bool is_spared =
         tracked.size && (tracked.size->is_seen || tracked.used <= tracked.base + tracked.size->bytes);
-    const Bytes won = tracked.quiet < restart ? tracked.used : std::min(tracked.used, lacking);
+    const Bytes won = is_growing(tracked) ? tracked.used : std::min(tracked.used, lacking);
     return in_seconds(age + restart) * std::max(tracked.jobs, 1) * (is_spared ? sparing : 1) /
            static_cast<double>(std::max(won, 1_MiB).count);
   }
@@ -167,13 +186,13 @@ std::vector<Kill> decide_kills(const HostState& host_state, const Strain& strain
     shedding.make_room(*host_state.reservation, Admitter(host_state, now));
   if (strain.available) {
     // A kill takes until the next reading to show, so growth that is not accounted for is carried forward.
-    const bool is_accounted_for = strain.fall == strain.fall_outside ||
+    const bool is_accounted_for = std::max(strain.fall, strain.leap) == strain.fall_outside ||
                                   (!has_job_past_known_peak(host_state) && Admitter(host_state, now).is_sure_to_fit());
     const Bytes coming = is_accounted_for ? strain.fall_outside : strain.fall;
     const Bytes margin = shed_margin(strain.headroom, 2);
-    const Bytes lacking = margin + coming * 2 - *strain.available;
+    const Bytes lacking = margin + std::max(coming, is_accounted_for ? Bytes{} : strain.leap) * 2 - *strain.available;
     shedding.evict_until(lacking);
-    shedding.shed_until(lacking);
+    shedding.shed_until(lacking, strain.limit);
     shedding.end_sole_job(shed_margin(strain.headroom, 1) + coming - *strain.available, strain);
   }
   if (strain.under_pressure) shedding.shed_one();

@@ -13,6 +13,7 @@ struct Strain {
   Bytes limit;
   Bytes fall;          ///< of `available` by the next reading, at the pace since the last
   Bytes fall_outside;  ///< the part of `fall` that is not in the handlers' processes
+  Bytes leap;          ///< the most that `available` has lately fallen between two of the brake's readings
   Bytes headroom;
   bool under_pressure = false;  ///< tasks have been stalling on memory for some time
 };

@@ -6,10 +6,16 @@ namespace queue {
 namespace {
 
 TEST_CASE("Jobs are stopped before the margin is reached, but not again for a shortage that stays as it is") {
-  CHECK_FALSE(decide_brake({.available = 40_MiB, .fall = 10_MiB, .at_look = 300_MiB, .margin = 16_MiB}));
-  CHECK(decide_brake({.available = 30_MiB, .fall = 10_MiB, .at_look = 300_MiB, .margin = 16_MiB}));
+  CHECK_FALSE(decide_brake({.available = 40_MiB, .leap = 10_MiB, .at_look = 300_MiB, .margin = 16_MiB}));
+  CHECK(decide_brake({.available = 30_MiB, .leap = 10_MiB, .at_look = 300_MiB, .margin = 16_MiB}));
   CHECK_FALSE(decide_brake({.available = 10_MiB, .at_look = 10_MiB, .margin = 16_MiB}));
   CHECK(decide_brake({.available = 8_MiB, .at_look = 10_MiB, .margin = 16_MiB}));
+}
+
+TEST_CASE("A leap is remembered while memory goes on falling, and soon forgotten after") {
+  CHECK(leap_after(10_MiB, 64_MiB) == 64_MiB);
+  CHECK(leap_after(64_MiB, 2_MiB) == 62_MiB);
+  CHECK(leap_after(64_MiB, Bytes{} - 100_MiB) == 32_MiB);
 }
 
 TEST_CASE("The watch is the closer the less is free, takes little CPU, and is off on a roomy host") {

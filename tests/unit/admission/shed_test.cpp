@@ -74,6 +74,15 @@ TEST_CASE_METHOD(SmallHost, "The job that loses the least work for the memory it
   CHECK(kills({.available = 10_MiB}) == Kills{{has_worked_long ? 2U : 1U, KillReason::shed}});
 }
 
+TEST_CASE_METHOD(SmallHost, "When jobs outgrow their profile together, enough are shed to leave the rest some room") {
+  measure(small, 2_MiB);
+  for (int job = 0; job < 16; ++job) start(small, 25_MiB);
+  CHECK(kills({.available = 32_MiB, .limit = 432_MiB}).empty());
+  CHECK(kills({.available = 32_MiB, .limit = 432_MiB, .leap = 10_MiB}).size() == 5);
+  rest(1s);
+  CHECK(kills({.available = 12_MiB, .limit = 432_MiB}).size() == 1);
+}
+
 TEST_CASE_METHOD(SmallHost, "A job that was shed before is spared for one that was not") {
   start(small, 100_MiB);
   start(small, 100_MiB);
