@@ -63,8 +63,17 @@ groups:
         annotations:
           summary: Dead jobs hold order keys, so later jobs wait; `queue doctor` names them.
 
+      - alert: QueueMeetsOomKiller
+        expr: sum by (job, namespace, instance) (increase(queue_memory_events_total{reason=~"oom_killed.*"}[15m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "The kernel has killed jobs of {{ $labels.instance }} for memory; raise `memory.headroom`."
+
+      # A pool of jobs that vary in size sheds a few of them as a matter of course.
       - alert: QueueShedsForMemory
-        expr: sum by (job, namespace, instance, handler) (increase(queue_sheds_total[15m])) > 3
+        expr: >
+          sum by (job, namespace, instance, handler) (increase(queue_sheds_total[15m]))
+            > 3 + 0.1 * sum by (job, namespace, instance, handler) (increase(queue_jobs_total[15m]))
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} keeps killing {{ $labels.handler }} for its memory."

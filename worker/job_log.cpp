@@ -29,7 +29,7 @@ void log_outcome(const Job& job, const HandlerConfig& handler, const Outcome& ou
     case OutcomeKind::dead: return log::error("job is dead", {id, name, attempt, reason});
     case OutcomeKind::failed: return log::warn("job failed", {id, name, attempt, retry, reason});
     case OutcomeKind::later: return log::info("job put off", {id, name, retry, reason});
-    default: return log::info("job interrupted", {id, name, reason});
+    default: return log::info("job interrupted", {id, name, {"took", format_duration(took)}, reason});
   }
 }
 

@@ -49,6 +49,11 @@ std::string_view min_workers_constraint(const SizingInput& input) {
   return input.pool.min_workers ? "manual" : "floor";
 }
 
+std::string_view spike_guard(const SupervisorReport& supervisor) {
+  if (!supervisor.memory_available) return "not watched";
+  return supervisor.memory_throttles ? "slowed by the kernel" : "watched";
+}
+
 std::string sizing_json(const SizingInput& input, const PoolSize& size, const StoreSurvey& store) {
   const FleetStatus& status = store.status;
   const auto figure = [](const Json& value, std::string_view constraint) {
@@ -59,6 +64,7 @@ std::string sizing_json(const SizingInput& input, const PoolSize& size, const St
     JsonObject json;
     json.add("host", each.host).add("pid", each.pid).add("workers", each.workers.size());
     json.add("min_workers", each.min_workers).add("max_workers", each.max_workers).add("constraint", each.sizing);
+    json.add("memory_throttles", each.memory_throttles);
     supervisors.add(json.add("redis_connections", redis_connections(each.max_workers)));
   }
   return JsonObject()
@@ -104,10 +110,10 @@ std::string sizing_text(const SizingInput& input, const PoolSize& size, const St
   }
   here.add({"Redis connections", redis_connections(size.max_workers), "", "one a worker and three for the supervisor"});
 
-  Table running{"SUPERVISOR", "WORKERS", "MIN", "MAX", "CONSTRAINT", "CONNECTIONS"};
+  Table running{"SUPERVISOR", "WORKERS", "MIN", "MAX", "CONSTRAINT", "CONNECTIONS", "SPIKES"};
   for (const auto& each : status.supervisors) {
     running.add({supervisor_name(each), each.workers.size(), each.min_workers, each.max_workers, each.sizing,
-                 redis_connections(each.max_workers)});
+                 redis_connections(each.max_workers), spike_guard(each)});
   }
   return here.text() + (status.supervisors.empty() ? "" : "\n") + running.text();
 }

@@ -74,9 +74,18 @@ std::string memory_text(const SupervisorReport& supervisor) {
   return fmt::format("{} of {}", format_size(*supervisor.memory_available), format_size(*supervisor.memory_limit));
 }
 
+std::string memory_events_text(const SupervisorReport& supervisor) {
+  std::vector<std::string> events;
+  for (const auto& [reason, count] : supervisor.memory_events) {
+    if (count > 0) events.push_back(fmt::format("{} {}", count, reason));
+  }
+  return fmt::format("{}", fmt::join(events, ", "));
+}
+
 std::string supervisors_text(const std::vector<SupervisorStatus>& supervisors) {
   if (supervisors.empty()) return "No supervisor is running; start one with `queue work`.\n";
-  Table table{"SUPERVISOR", "WORKERS", "RANGE", "CONSTRAINT", "RUNNING", "QUEUES", "FREE MEMORY", "NOTE"};
+  Table table{"SUPERVISOR", "WORKERS",     "RANGE",         "CONSTRAINT", "RUNNING",
+              "QUEUES",     "FREE MEMORY", "MEMORY EVENTS", "NOTE"};
   for (const auto& each : supervisors) {
     int running = 0;
     for (const auto& worker : each.workers) running += worker.running;
@@ -87,6 +96,7 @@ std::string supervisors_text(const std::vector<SupervisorStatus>& supervisors) {
                running,
                fmt::format("{}", fmt::join(each.queues, ",")),
                memory_text(each),
+               memory_events_text(each),
                {each.draining ? "shutting down" : "", Tone::warning}});
     for (const auto& worker : each.workers) {
       table.add({{fmt::format("  worker {}", worker.pid), Tone::faint},
@@ -94,6 +104,7 @@ std::string supervisors_text(const std::vector<SupervisorStatus>& supervisors) {
                  "",
                  "",
                  worker.running,
+                 "",
                  "",
                  "",
                  {worker.running > 0 ? worker.handler : "idle", Tone::faint}});

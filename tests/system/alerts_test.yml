@@ -43,3 +43,26 @@ tests:
           - exp_labels: { instance: broken, handler: mail, severity: warning }
             exp_annotations:
               summary: broken cannot start mail; `queue doctor` has the cause.
+
+  - name: a few sheds among many jobs raise no alert, but one kill by the kernel does
+    interval: 1m
+    input_series:
+      - { series: 'queue_sheds_total{instance="a",handler="varied"}', values: 0+3x20 }
+      - { series: 'queue_jobs_total{instance="a",handler="varied",outcome="succeeded"}', values: 0+100x20 }
+      - { series: 'queue_sheds_total{instance="a",handler="leaky"}', values: 0+3x20 }
+      - { series: 'queue_jobs_total{instance="a",handler="leaky",outcome="interrupted"}', values: 0+3x20 }
+      - { series: 'queue_memory_events_total{instance="a",reason="shed"}', values: 0+6x20 }
+      - { series: 'queue_memory_events_total{instance="b",reason="oom_killed_alone"}', values: 0x10 1x10 }
+    alert_rule_test:
+      - alertname: QueueShedsForMemory
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { instance: a, handler: leaky, severity: warning }
+            exp_annotations:
+              summary: a keeps killing leaky for its memory.
+      - alertname: QueueMeetsOomKiller
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { instance: b, severity: warning }
+            exp_annotations:
+              summary: The kernel has killed jobs of b for memory; raise `memory.headroom`.

@@ -16,7 +16,7 @@ def test_the_manual_and_the_alert_rules_have_the_reasons_of_the_program(site, re
     assert sorted(documented) == sorted(kinds)
 
     rules = (PROJECT / "packaging/alerts.yml").read_text()
-    alerted = {name for names in re.findall(r'reason=~"(.*?)"', rules) for name in names.split("|")}
+    alerted = {name for names in re.findall(r'waiting_by_reason{reason=~"(.*?)"', rules) for name in names.split("|")}
     assert alerted == {name for name, kind in kinds.items() if kind == "stuck"}
 
 
