@@ -77,6 +77,12 @@ void learn_from_cut_short(HandlerState& handler_state, const TrackedProcess& tra
   handler_state.profile_changed = true;
 }
 
+Bytes least_size_for_next_start(const HandlerState& handler_state) {
+  const RecentSizes& sizes = handler_state.profile.sizes;
+  const Bytes declared = handler_state.has_own_slots ? Bytes{} : handler_state.declared - handler_state.profile.base;
+  return std::max({declared, sizes.mean().value_or(Bytes{}), sizes.surge()});
+}
+
 /// The process was still on its way up. Jobs that shared it had split what there was, so they may be far from their
 /// peaks, and half as many are tried next.
 Bytes size_for_next_start(const TrackedProcess& tracked) {

@@ -24,4 +24,7 @@ void learn_from_cut_short(HandlerState& handler_state, const TrackedProcess& tra
 /// What each job of a process that was killed for memory is to start again with.
 [[nodiscard]] Bytes size_for_next_start(const TrackedProcess& tracked);
 
+/// A job that was ended early has shown less than its handler's other jobs say that it needs.
+[[nodiscard]] Bytes least_size_for_next_start(const HandlerState& handler_state);
+
 }  // namespace queue

@@ -211,6 +211,10 @@ void Executor::conclude(const Job& job, const Handler& handler, Outcome outcome,
   --running_;
   --running_by_kind_[slot_kind(handler)];
   gathering_.note_end(job.batch->claimed, took, outcome.kind == OutcomeKind::succeeded, Clock::now());
+  if (outcome.reached && (!job.memory || job.memory_is_seen)) {
+    const auto host_state = context_.shared_memory.lock();
+    outcome.reached = std::max(*outcome.reached, least_size_for_next_start(host_state->handlers.at(handler.index)));
+  }
   if (outcome.kind != OutcomeKind::succeeded)
     outcome = with_retry_policy(std::move(outcome), job, handler.config, random_fraction());
   counters(handler).running.add(took);

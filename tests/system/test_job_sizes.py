@@ -1,5 +1,7 @@
 """Jobs of one handler that differ in size, and warm processes that run several, under `memory.limit`."""
 import math
+import re
+import signal
 import sys
 
 from harness import EXEC, WARM, peak_concurrency, wait_until
@@ -45,7 +47,7 @@ def test_large_jobs_after_small_ones_are_stopped_and_shed_and_all_finish(site):
     site.write("grow.py", """
 import os, sys, time
 if sys.stdin.read() == '"large"':
-    open(f"started-{os.getpid()}", "w")
+    open(f"at-gate-{os.getpid()}", "w")
     while not os.path.exists("gates/go"):
         time.sleep(0.01)
     held = b"x" * (60 << 20)
@@ -55,12 +57,14 @@ if sys.stdin.read() == '"large"':
     learn_small_jobs(site)
     ids = site.push_many([{"payload": "large"}] * 8)
     served = Served(site, "--workers", 8)
-    wait_until(lambda: len(list(site.folder.glob("started-*"))) == 8)
+    wait_until(lambda: len(list(site.folder.glob("at-gate-*"))) == 8)
     site.open_gate("go")
     jobs = [site.wait_state(id, "succeeded") for id in ids]
     shed = sum(job["interruptions"] for job in jobs)
     assert {job["attempts"] for job in jobs} == {1} and 0 < shed <= 16
     assert served.metrics()['memory_events_total{reason="shed"}'] >= shed
+    wait_until(lambda: site.run("status").stdout, lambda text: re.search(r"MEMORY EVENTS.*\n.* [1-9]\d* shed", text))
+    assert re.search(r"SPIKES\n.* watched\n", site.run("sizing").stdout)
 
 
 def test_a_warm_process_gets_only_the_jobs_that_fit(site):
@@ -78,3 +82,17 @@ def test_a_warm_process_that_nothing_has_measured_widens_while_its_jobs_stay_sma
     push_copies(site, 50, gate="never")
     site.work("--workers", 1)
     site.wait_counts(running=50)
+
+
+def test_a_job_that_is_shed_while_still_small_waits_for_the_room_that_its_handler_declares(site):
+    handler = f'{EXEC}\nmemory = "100MiB"'
+    configure(site, 400, handler)
+    supervisor = site.work("--workers", 2)
+    site.push({"hold_mib": 60, "gate": "never"})
+    site.wait_runs(1)
+    small = site.push({"hold_mib": 30, "gate": "never"})
+    site.wait_runs(2)
+    site.wait_heartbeats()
+    configure(site, 405 - site.pool(supervisor)["memory_available_bytes"] // MIB, handler)
+    supervisor.signal(signal.SIGHUP)
+    assert wait_until(lambda: site.job(small)["reached_bytes"]) == 100 * MIB
