@@ -41,6 +41,7 @@ std::vector<Command> all_commands() {
       workflow_cancel_command(),
       workflow_retry_command(),
       workflow_purge_command(),
+      workflow_graph_command(),
       probe_command(),
       sizing_command(),
       sizing_calc_command(),

@@ -95,6 +95,17 @@ struct HandlerConfig {
   bool operator==(const HandlerConfig&) const = default;
 };
 
+/// How many items of a fan-out may fail.
+struct FailureLimit {
+  static constexpr std::int64_t whole_share = 1'000'000;
+  std::int64_t amount = 0;  ///< a count, or a share in millionths
+  bool is_share = false;
+  [[nodiscard]] std::int64_t among(std::int64_t items) const {
+    return is_share ? items * amount / whole_share : amount;
+  }
+  bool operator==(const FailureLimit&) const = default;
+};
+
 struct StepConfig {
   std::string name;
   std::optional<std::string> handler;
@@ -109,6 +120,13 @@ struct StepConfig {
   std::optional<std::int64_t> concurrency_limit;
   std::optional<std::int64_t> cost_units;
   std::optional<std::int64_t> tokens;
+  std::optional<FailureLimit> max_failures;
+  std::optional<std::string> errors;
+  std::optional<std::string> on_error;
+  std::optional<Duration> timeout;
+  std::optional<std::string> on_timeout;
+  std::optional<Duration> sleep;
+  std::optional<std::string> compensate;
   bool operator==(const StepConfig&) const = default;
 };
 
@@ -122,6 +140,7 @@ struct WorkflowConfig {
   std::int64_t max_started_workflows = 10'000;
   std::optional<std::int64_t> max_running;
   std::optional<Duration> deadline;
+  std::optional<std::string> on_failure;
   std::vector<StepConfig> steps;
   bool operator==(const WorkflowConfig&) const = default;
 };

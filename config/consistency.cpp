@@ -24,11 +24,14 @@ constexpr std::array<KeyPair, 3> step_needs{{
     {"workflow", "start_workflows", "the state key that lists the runs to start"},
 }};
 
-constexpr std::array<KeyPair, 4> step_conflicts{{
+constexpr std::array<KeyPair, 7> step_conflicts{{
     {"for_each", "start_workflows", "a step makes either jobs or runs"},
     {"handler", "start_workflows", "a step makes either jobs or runs"},
     {"on", "for_each", "wait for events in a step of its own"},
     {"on", "start_workflows", "wait for events in a step of its own"},
+    {"sleep", "handler", "sleep in a step of its own"},
+    {"sleep", "start_workflows", "sleep in a step of its own"},
+    {"sleep", "on", "to wait for an event for a time, set timeout"},
 }};
 
 void check_needs(const Setting& table, const KeyPair& pair) {
@@ -49,6 +52,10 @@ void check_exists(const Setting& setting, std::string_view what, const std::opti
                             setting.diagnostics().can_afford_suggestions() ? did_you_mean_key(*name, known) : ""));
 }
 
+void check_is_stored(const Setting& setting, const std::optional<std::string>& state_key) {
+  if (state_key && state_key->starts_with('_')) setting.error("must not start with _, since such keys are not stored");
+}
+
 void check_step_keys(const StepConfig& step, const Setting& written) {
   check_present(written, "name");
   for (const KeyPair& pair : step_needs) check_needs(written, pair);
@@ -61,16 +68,20 @@ void check_step_keys(const StepConfig& step, const Setting& written) {
   const bool fans_out = written.find("for_each") || written.find("start_workflows");
   if (step.result && !fans_out) {
     written.at("result").error("needs for_each or start_workflows; a plain step's output is merged into the state");
-  } else if (step.result && step.result->starts_with('_')) {
-    written.at("result").error("must not start with _, since such keys are not stored");
+  } else {
+    check_is_stored(written.at("result"), step.result);
   }
-  if (!fans_out && !step.end && !written.find("handler") && !written.find("workflow") && !written.find("on")) {
-    written.error("does nothing; give it handler, start_workflows, on or end = true");
+  check_is_stored(written.at("errors"), step.errors);
+  if (step.errors && step.errors == step.result) written.at("errors").error("must not be the same key as result");
+  if (!fans_out && !step.end && !written.find("handler") && !written.find("workflow") && !written.find("on") &&
+      !written.find("sleep")) {
+    written.error("does nothing; give it handler, start_workflows, on, sleep or end = true");
   }
 }
 
 void check_workflow(const Config& config, const WorkflowConfig& workflow, const Setting& written) {
   check_present(written, "steps");
+  check_exists(written.at("on_failure"), "handler", workflow.on_failure, config.handlers);
   const Setting list = written.at("steps");
   if (!written.is_table() || !list.is_array()) return;
   if (workflow.steps.empty()) list.error("must have at least one step");
@@ -90,6 +101,9 @@ void check_workflow(const Config& config, const WorkflowConfig& workflow, const 
     check_step_keys(step, steps[at]);
     check_exists(steps[at].at("handler"), "handler", step.handler, config.handlers);
     check_exists(steps[at].at("workflow"), "workflow", step.workflow, config.workflows);
+    check_exists(steps[at].at("compensate"), "handler", step.compensate, config.handlers);
+    check_exists(steps[at].at("on_error"), "step", step.on_error, first_named);
+    check_exists(steps[at].at("on_timeout"), "step", step.on_timeout, first_named);
     for (const auto& [event, next] : step.on) check_exists(steps[at].at("on").at(event), "step", next, first_named);
   }
 }

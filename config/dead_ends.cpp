@@ -81,8 +81,32 @@ void warn_of_handler(const Config& config, const HandlerConfig& handler, const S
   if (handler.memory) warn_of_memory(config, *handler.memory, handler.memory_limit, written.at("memory"));
 }
 
+void warn_of_failure_keys(const WorkflowConfig& workflow, const StepConfig& step, const Setting& written) {
+  const auto warn_if = [&](bool is_idle, std::string_view key, std::string_view why) {
+    if (const auto setting = written.find(key); setting && is_idle) setting->warning(why);
+  };
+  const bool fans_out = step.for_each || step.start_workflows;
+  const bool waits = !step.on.empty();
+  const bool can_fail = step.handler || fans_out || (waits && step.timeout && !step.on_timeout);
+  const bool tolerates = fans_out && step.max_failures && step.max_failures->amount > 0;
+  warn_if(!fans_out, "max_failures", "has no effect without for_each or start_workflows");
+  warn_if(!can_fail, "on_error", "has no effect on a step that cannot fail");
+  warn_if(!can_fail, "errors", "is always empty, as the step cannot fail");
+  warn_if(can_fail && !tolerates && !step.on_error, "errors",
+          "is always empty without on_error or max_failures, as a failure ends the run");
+  warn_if(!waits, "timeout", "has no effect without on; to bound a job, set its handler's timeout");
+  warn_if(!waits || !step.timeout, "on_timeout", "has no effect without on and timeout");
+  warn_if(!can_fail && step.end, "compensate", "has no effect, as the run has succeeded once this step is over");
+  if (!workflow.deadline) return;
+  const std::string too_long =
+      fmt::format("never ends, as the workflow's deadline of {} comes first", format_duration(*workflow.deadline));
+  warn_if(step.sleep >= workflow.deadline, "sleep", too_long);
+  warn_if(waits && step.timeout >= workflow.deadline, "timeout", too_long);
+}
+
 void warn_of_step(const Config& config, const WorkflowConfig& workflow, const StepConfig& step,
                   const Setting& written) {
+  warn_of_failure_keys(workflow, step, written);
   if (!step.handler) {
     for (const auto* key : {"queue", "concurrency_group", "concurrency_limit", "cost_units", "tokens"}) {
       if (const auto setting = written.find(key)) setting->warning("has no effect on a step without a handler");

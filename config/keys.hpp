@@ -153,6 +153,13 @@ struct Step {
     key("concurrency_limit", &Value::concurrency_limit, amount);
     key("cost_units", &Value::cost_units, amount);
     key("tokens", &Value::tokens, amount);
+    key("max_failures", &Value::max_failures, rule::failure_limit);
+    key("errors", &Value::errors, rule::name);
+    key("on_error", &Value::on_error, rule::name);
+    key("timeout", &Value::timeout, some_duration);
+    key("on_timeout", &Value::on_timeout, rule::name);
+    key("sleep", &Value::sleep, any_duration);
+    key("compensate", &Value::compensate, rule::name);
   }
 };
 
@@ -168,6 +175,7 @@ struct Workflow {
     key("max_started_workflows", &Value::max_started_workflows, budget);
     key("max_running", &Value::max_running, budget);
     key("deadline", &Value::deadline, some_duration);
+    key("on_failure", &Value::on_failure, rule::name);
     key("steps", &Value::steps, ListOf<Step>{});
   }
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 
 #include "config/load.hpp"
@@ -225,6 +226,23 @@ std::optional<ByName<std::string>> events(const Setting& setting) {
     if (auto step = name(event)) steps.emplace(event.key(), std::move(*step));
   }
   return steps;
+}
+
+std::optional<FailureLimit> failure_limit(const Setting& setting) {
+  const auto text = setting.string();
+  if (!text) {
+    const auto count = whole_between(setting, 0, max_budget);
+    return count ? std::optional(FailureLimit{*count}) : std::nullopt;
+  }
+  double percent = 0;
+  const char* end = text->data() + text->size();
+  const auto [stop, fault] = std::from_chars(text->data(), end, percent, std::chars_format::fixed);
+  if (fault == std::errc{} && trimmed({stop, end}) == "%" && percent >= 0 && percent <= 100) {
+    return FailureLimit{std::llround(percent / 100 * FailureLimit::whole_share), true};
+  }
+  setting.error(
+      fmt::format(R"(must be a number without quotes, or a share from "0%" to "100%", not {})", excerpt(*text)));
+  return std::nullopt;
 }
 
 void check_key_is_name(const Setting& entry, std::string_view what) {

@@ -55,6 +55,7 @@ struct SizeFrom {
 [[nodiscard]] std::optional<std::vector<Duration>> backoff(const Setting& setting);
 [[nodiscard]] std::optional<ByName<std::string>> environment(const Setting& setting);
 [[nodiscard]] std::optional<ByName<std::string>> events(const Setting& setting);
+[[nodiscard]] std::optional<FailureLimit> failure_limit(const Setting& setting);
 
 /// For a table whose keys are names, such as [handlers]; `what` is "handler".
 void check_key_is_name(const Setting& entry, std::string_view what);

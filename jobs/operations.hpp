@@ -17,8 +17,10 @@ struct JobFilter {
   std::optional<std::string> state;
   std::optional<std::string> queue;
   std::optional<std::string> after;  ///< an id; ids sort by age
+  std::optional<std::string> run;
+  std::optional<std::string> step;
 };
-BOOST_DESCRIBE_STRUCT(JobFilter, (), (state, queue, after))
+BOOST_DESCRIBE_STRUCT(JobFilter, (), (state, queue, after, run, step))
 
 [[nodiscard]] JobDetails inspect_job(Client& client, const std::string& id);
 

@@ -64,6 +64,15 @@ void hide_policy(std::string& run_options) {
   if (at != std::string::npos) run_options.replace(at, key.size(), R"("unused":)");
 }
 
+/// Whether the call sets a condition that 0.1.0 would pass over.
+bool has_new_condition(std::string_view function, const Words& words) {
+  constexpr std::size_t signal_words = 9;  // FCALL, the function, 1, the key, CLIENT, NUMBER, ID, EVENT and JSON
+  const auto filters_by = [&](std::string_view key) { return words.back().find(key) != std::string::npos; };
+  if (function == "run_signal") return words.size() > signal_words;
+  if (function == "run_list") return filters_by(R"("group":)");
+  return function == "list" && (filters_by(R"("run":)") || filters_by(R"("step":)"));
+}
+
 }  // namespace
 
 std::optional<std::string> as_old_call(Words words) {
@@ -73,10 +82,10 @@ std::optional<std::string> as_old_call(Words words) {
       "run_signal", "run_cancel", "run_walk",      "run_purge",     "run_inspect",    "run_state",
       "run_list",   "status",     "status_queues", "status_groups", "status_handlers"};
   const std::string function = words.at(1).substr(store_library().prefix.size());
-  // The old pools see to the policy and the maintenance, so these need only their reply.
+  // The old pools see to the policy, the maintenance and the moves of runs, so these need only their reply.
   if (function == "policy_offer") return encode_command({"PING", "ok"});
-  if (function == "maintain") return encode_command({"PING", "0"});
-  if (!served.contains(function)) return std::nullopt;
+  if (function == "maintain" || function == "run_take") return encode_command({"PING", "0"});
+  if (!served.contains(function) || has_new_condition(function, words)) return std::nullopt;
   words[1] = "queue_" + function;
   if (function == "push_batch") return as_old_push(std::move(words));
   if (function == "run_start") hide_policy(words.back());

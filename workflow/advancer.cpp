@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/text.hpp"
+
 namespace queue {
 namespace {
 
@@ -13,6 +15,9 @@ constexpr std::size_t children_a_call = 24;
 constexpr std::size_t max_definitions = 256;
 
 StepWork work_of(const StepConfig& step, const Move& move) {
+  // The step fails as it begins.
+  if (!move.error.empty()) return {.catches = true};
+  const bool tolerates = fans_out(step) && step.max_failures;
   return {.total = fans_out(step) ? move.items
                    : step.handler ? 1
                                   : 0,
@@ -26,18 +31,33 @@ StepWork work_of(const StepConfig& step, const Move& move) {
           .group = step.concurrency_group,
           .limit = step.concurrency_limit,
           .cost = step.cost_units,
-          .tokens = step.tokens};
+          .tokens = step.tokens,
+          .max_failures = tolerates ? std::optional(step.max_failures->among(move.items)) : std::nullopt,
+          .catches = step.on_error.has_value(),
+          .undoable = step.compensate.has_value()};
 }
 
-MoveRequest request_for(const Move& move, bool drafted) {
-  MoveRequest request{.kind = move.kind, .drafted = drafted};
-  if (move.kind == Move::Kind::fail) request.error = move.error;
-  if (!move.guardrail.empty()) request.guardrail = move.guardrail;
+std::optional<std::int64_t> wait_ms_of(const StepConfig& step) {
+  const auto span = step.on.empty() ? step.sleep : step.timeout;
+  return span ? std::optional(whole_ms(*span)) : std::nullopt;
+}
+
+/// `from` is the step that the run is at.
+MoveRequest request_for(const StepConfig& from, const Move& move, bool drafted) {
+  MoveRequest request{
+      .kind = move.kind, .asked = move.asked, .step_has_failed = move.step_has_failed, .drafted = drafted};
+  if (!move.error.empty()) {
+    request.error = move.error;
+    request.cause = move.cause;
+  }
+  if (!move.unquoted_error.empty()) request.unquoted = move.unquoted_error;
+  if (move.step_has_finished) request.compensate = from.compensate;
   if (move.step == nullptr) return request;
   const StepConfig& step = *move.step;
   request.step = step.name;
+  request.wait_ms = wait_ms_of(step);
   if (!step.on.empty()) request.events = events_of(step);
-  if (step.handler || step.on.empty()) request.work = work_of(step, move);
+  if (step.handler || (step.on.empty() && !step.sleep)) request.work = work_of(step, move);
   return request;
 }
 
@@ -47,6 +67,9 @@ RunSnapshot snapshot_of(const TakenRun& run, std::string state, std::string outp
           .state = std::move(state),
           .output = std::move(output),
           .signal = run.signal,
+          .job = run.job,
+          .step_has_failed = run.work && run.work->has_failed,
+          .run_has_stopped = run.has_stopped,
           .transitions = run.transitions,
           .max_transitions = run.limits.max_transitions,
           .max_for_each_items = run.limits.max_for_each_items,
@@ -80,9 +103,14 @@ void Advancer::advance_one(const TakenRun& run, std::string state, std::string o
   while (std::ssize(state) < run.state_bytes) {
     state += call_for(run, "run_state", {std::to_string(state.size())}).front();
   }
-  if (run.work && run.work->spread < run.work->total) return spread(run, FanOut(steps.at(run.step), state));
-  if (run.work && run.work->keeps) output = gather(run);
-  commit(run, next_move(steps, snapshot_of(run, std::move(state), std::move(output))));
+  const StepConfig& step = steps.at(run.step);
+  RunSnapshot snapshot = snapshot_of(run, std::move(state), std::move(output));
+  if (run.work && run.work->spread < run.work->total && !snapshot.step_has_failed && !run.has_stopped) {
+    return spread(run, FanOut(step, snapshot.state));
+  }
+  if (run.work && run.work->keeps) snapshot.output = gather(run);
+  if (run.work && step.errors) snapshot.failures = failures_of(run);
+  commit(run, step, next_move(steps, snapshot));
 }
 
 const Steps& Advancer::steps_of(const TakenRun& run) {
@@ -106,6 +134,17 @@ std::string Advancer::gather(const TakenRun& run) {
   return list;
 }
 
+std::vector<StepFailure> Advancer::failures_of(const TakenRun& run) {
+  const auto count = std::min(static_cast<std::size_t>(run.work->failed.value_or(0)), max_listed_failures);
+  std::vector<StepFailure> failures;
+  while (failures.size() < count) {
+    for (const std::string& failure : call_for(run, "run_errors", {std::to_string(failures.size())})) {
+      failures.push_back(decode_json<StepFailure>(to_utf8(failure)));
+    }
+  }
+  return failures;
+}
+
 void Advancer::spread(const TakenRun& run, const FanOut& fan_out) {
   const std::size_t max_a_call = run.work->workflow ? children_a_call : items_a_call;
   for (auto from = static_cast<std::size_t>(run.work->spread); from < fan_out.size();) {
@@ -118,9 +157,9 @@ void Advancer::spread(const TakenRun& run, const FanOut& fan_out) {
   }
 }
 
-void Advancer::commit(const TakenRun& run, Move move) {
+void Advancer::commit(const TakenRun& run, const StepConfig& step, Move move) {
   const bool drafted = move.state && move.state->size() > piece_bytes;
-  Parts arguments{encode_json(request_for(move, drafted))};
+  Parts arguments{encode_json(request_for(step, move, drafted))};
   if (move.state && drafted) {
     // The end goes first, so that Redis allocates the whole once and no more.
     for (std::size_t end = move.state->size(); end > 0;) {
@@ -132,12 +171,11 @@ void Advancer::commit(const TakenRun& run, Move move) {
     arguments.push_back(std::move(*move.state));
   }
   const Parts reply = call_for(run, "run_move", std::move(arguments));
-  if (!on_move_) return;
+  if (!on_move_ || run.has_stopped) return;
   on_move_({.run = run.id,
             .workflow = run.workflow,
             .step = move.step != nullptr ? move.step->name : run.step,
-            .status = reply.at(0),
-            .error = move.unquoted_error.empty() ? reply.at(1) : move.unquoted_error});
+            .status = reply.at(0)});
 }
 
 }  // namespace queue

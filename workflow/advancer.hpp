@@ -16,7 +16,6 @@ struct MadeMove {
   std::string workflow;
   std::string step;
   std::string status;
-  std::string error;  ///< fit for the log: it quotes nothing of a state, an output or a signal
 };
 
 class Advancer {
@@ -40,8 +39,9 @@ class Advancer {
   void advance_one(const TakenRun& run, std::string state, std::string output);
   const Steps& steps_of(const TakenRun& run);
   std::string gather(const TakenRun& run);
+  std::vector<StepFailure> failures_of(const TakenRun& run);
   void spread(const TakenRun& run, const FanOut& fan_out);
-  void commit(const TakenRun& run, Move move);
+  void commit(const TakenRun& run, const StepConfig& step, Move move);
 
   Call call_;
   std::function<void(const MadeMove&)> on_move_;

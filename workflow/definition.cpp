@@ -24,7 +24,8 @@ Guardrails guardrails_of(const WorkflowConfig& workflow) {
 }  // namespace
 
 WorkflowOutline outline_of(const WorkflowConfig& workflow) {
-  WorkflowOutline outline{.version = workflow.version, .limits = guardrails_of(workflow)};
+  WorkflowOutline outline{
+      .version = workflow.version, .limits = guardrails_of(workflow), .on_failure = workflow.on_failure};
   outline.hash = digest_of(encode_json(outline) + encode_json(workflow.steps)).substr(0, hash_digits);
   outline.events = events_of(workflow.steps.front());
   outline.first = workflow.steps.front().name;

@@ -10,10 +10,12 @@
 
 namespace queue {
 
+BOOST_DESCRIBE_STRUCT(FailureLimit, (), (amount, is_share))
 /// The store keeps a definition's steps as a JSON list of these, and never reads them itself.
 BOOST_DESCRIBE_STRUCT(StepConfig, (),
                       (name, end, on, handler, for_each, start_workflows, workflow, result, queue, concurrency_group,
-                       concurrency_limit, cost_units, tokens))
+                       concurrency_limit, cost_units, tokens, max_failures, errors, on_error, timeout, on_timeout,
+                       sleep, compensate))
 
 struct Guardrails {
   std::int64_t max_transitions = 0;
@@ -33,7 +35,8 @@ BOOST_DESCRIBE_STRUCT(Guardrails, (),
 struct WorkflowOutline {
   std::string version;
   Guardrails limits;
-  std::string hash;                 ///< of the version, the limits and the steps
+  std::optional<std::string> on_failure;
+  std::string hash;                 ///< of the above and the steps
   std::vector<std::string> events;  ///< of the first step
   std::string first;                ///< step
 
@@ -41,7 +44,7 @@ struct WorkflowOutline {
                                          JsonRule{.member = "events", .absent_if_empty = true},
                                          JsonRule{.member = "first", .absent_if_empty = true}};
 };
-BOOST_DESCRIBE_STRUCT(WorkflowOutline, (), (version, limits, hash, events, first))
+BOOST_DESCRIBE_STRUCT(WorkflowOutline, (), (version, limits, on_failure, hash, events, first))
 
 [[nodiscard]] WorkflowOutline outline_of(const WorkflowConfig& workflow);
 

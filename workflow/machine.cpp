@@ -40,8 +40,9 @@ std::vector<std::string_view> elements_for(const StepConfig& step, const RunStat
   return json_elements(*list);
 }
 
-Move tripped(std::string_view guardrail, std::int64_t limit, const std::string& asked) {
-  return {.error = fmt::format("{}: the limit is {}, and {}", guardrail, limit, asked), .guardrail = guardrail};
+Move tripped(std::string_view guardrail, std::int64_t limit, std::int64_t asked, const std::string& how) {
+  return {
+      .error = fmt::format("{}: the limit is {}, and {}", guardrail, limit, how), .cause = guardrail, .asked = asked};
 }
 
 void check_payload(const StepConfig& step, std::size_t bytes) {
@@ -54,7 +55,7 @@ Move entry_to_fan_out(const StepConfig& step, const RunSnapshot& run, const RunS
   const auto elements = elements_for(step, state);
   Move move{.kind = Move::Kind::enter, .items = std::ssize(elements), .list = state.span_of(list_key(step))};
   if (step.for_each && move.items > run.max_for_each_items) {
-    return tripped("max_for_each_items", run.max_for_each_items,
+    return tripped("max_for_each_items", run.max_for_each_items, move.items,
                    fmt::format(R"(step "{}" asked for {} items)", step.name, move.items));
   }
   const std::size_t beside_item =
@@ -71,7 +72,7 @@ Move entry_to_fan_out(const StepConfig& step, const RunSnapshot& run, const RunS
 
 Move entry_to(const StepConfig& step, const RunSnapshot& run, const RunState& state, std::size_t state_bytes) {
   if (run.transitions >= run.max_transitions) {
-    return tripped("max_transitions", run.max_transitions,
+    return tripped("max_transitions", run.max_transitions, run.transitions + 1,
                    fmt::format(R"(entering step "{}" would make {})", step.name, run.transitions + 1));
   }
   try {
@@ -79,7 +80,10 @@ Move entry_to(const StepConfig& step, const RunSnapshot& run, const RunState& st
     if (step.handler) check_payload(step, state_bytes);
     return {.kind = Move::Kind::enter};
   } catch (const InputError& error) {
-    return {.error = error.what(), .unquoted_error = fmt::format(R"(step "{}" cannot use the run's state)", step.name)};
+    return {.kind = step.on_error ? Move::Kind::enter : Move::Kind::fail,
+            .error = error.what(),
+            .cause = "bad_input",
+            .unquoted_error = fmt::format(R"(step "{}" cannot use the run's state)", step.name)};
   }
 }
 
@@ -99,13 +103,15 @@ struct Way {
   Move::Kind otherwise = Move::Kind::succeed;
 };
 
+Way way_after(const Steps& steps, const StepConfig& step) { return {step.end ? nullptr : steps.after(step)}; }
+
 Way way_onward(const Steps& steps, const StepConfig& step, const RunSnapshot& run,
                const ByName<std::string>& steering) {
   if (const auto next = steered(steering, "_next_step")) {
     if (steps.places().contains(*next)) return {&steps.at(*next)};
     throw InputError(fmt::format("there is no step {}{}", excerpt(*next), did_you_mean_key(*next, steps.places())));
   }
-  if (step.on.empty()) return {step.end ? nullptr : steps.after(step)};
+  if (step.on.empty()) return way_after(steps, step);
   const auto event = steered(steering, "_event");
   if (event && !step.on.contains(*event)) {
     throw InputError(fmt::format("it has no event {}; it takes {}", excerpt(*event), fmt::join(events_of(step), ", ")));
@@ -115,30 +121,92 @@ Way way_onward(const Steps& steps, const StepConfig& step, const RunSnapshot& ru
   return {&steps.at(step.on.find(*event)->second)};
 }
 
+void store_results(const StepConfig& step, const RunSnapshot& run, RunState& state) {
+  // A fan-out that failed as it began has none.
+  if (!step.result || run.output.empty()) return;
+  // Results that are each within the limit on nesting may pass it inside the state.
+  RunState checked;
+  checked.merge(fmt::format(R"({{"":{}}})", run.output));
+  state.set(*step.result, run.output);
+}
+
 /// Merges the step's output or the signal into the state, and returns where the run goes next.
 Way take_input(const Steps& steps, const RunSnapshot& run, RunState& state) {
   const StepConfig& step = steps.at(run.step);
   state.merge(run.state);
   if (run.phase == Phase::enter) return {&step};
+  if (step.sleep) return way_after(steps, step);
   if (run.phase == Phase::wait) {
+    if (!run.signal) return {&steps.at(step.on_timeout.value_or(""))};
     state.merge(run.output);
-    return {&steps.at(step.on.at(run.signal.value_or("")))};
+    return {&steps.at(step.on.at(*run.signal))};
   }
-  if (!fans_out(step)) return way_onward(steps, step, run, state.merge(run.output));
-  if (step.result) {
-    // Results that are each within the limit on nesting may pass it inside the state.
-    RunState checked;
-    checked.merge(fmt::format(R"({{"":{}}})", run.output));
-    state.set(*step.result, run.output);
-  }
-  return way_onward(steps, step, run, {});
+  if (fans_out(step)) store_results(step, run, state);
+  if (run.step_has_failed) return {&steps.at(step.on_error.value_or(""))};
+  return way_onward(steps, step, run, fans_out(step) ? ByName<std::string>{} : state.merge(run.output));
 }
 
 /// What the run was given, as the subject of a sentence.
 std::string input_of(const RunSnapshot& run) {
   if (run.phase == Phase::enter) return "the run was given";
-  return run.phase == Phase::wait ? fmt::format(R"(signal "{}" brought)", run.signal.value_or(""))
-                                  : fmt::format(R"(step "{}" returned)", run.step);
+  return run.phase == Phase::wait && run.signal ? fmt::format(R"(signal "{}" brought)", *run.signal)
+                                                : fmt::format(R"(step "{}" returned)", run.step);
+}
+
+void store_failures(const StepConfig& step, const RunSnapshot& run, const std::vector<StepFailure>& failures,
+                    RunState& state) {
+  if (!step.errors) return;
+  // With no value the key takes its place, and the rest of the state can be measured.
+  state.set(*step.errors, "");
+  if (auto list = failure_list(failures, run.max_state_bytes - std::ssize(state.text()))) {
+    state.set(*step.errors, std::move(*list));
+  } else {
+    state.erase(*step.errors);
+  }
+}
+
+Move move_along(const Way& way, const RunSnapshot& run, const RunState& state) {
+  std::string text = state.text();
+  if (std::ssize(text) > run.max_state_bytes) {
+    return tripped("max_state_bytes", run.max_state_bytes, std::ssize(text),
+                   fmt::format("what {} makes a state of {} bytes", input_of(run), text.size()));
+  }
+  Move move = way.step != nullptr ? entry_to(*way.step, run, state, text.size()) : Move{.kind = way.otherwise};
+  move.step = way.step;
+  if (text != run.state) move.state = std::move(text);
+  return move;
+}
+
+/// For a failure that the store has not seen. `failing` is the move if the step has no `on_error`.
+Move move_after_failure(const Steps& steps, const RunSnapshot& run, Move failing) {
+  const StepConfig& step = steps.at(run.step);
+  if (!step.on_error) return failing;
+  RunState state;
+  state.merge(run.state);
+  store_failures(step, run, {{.job = run.phase == Phase::work ? run.job : std::nullopt, .error = failing.error}},
+                 state);
+  Move move = move_along({&steps.at(*step.on_error)}, run, state);
+  move.step_has_failed = true;
+  return move;
+}
+
+Move move_after_bad_input(const Steps& steps, const RunSnapshot& run, const InputError& error) {
+  const bool is_first = run.phase == Phase::enter;
+  Move failing{.error = fmt::format("{} {}, which cannot be used: {}", input_of(run),
+                                    quoted_output(is_first ? run.state : run.output), error.what()),
+               .cause = is_first ? "bad_state" : "bad_output",
+               .unquoted_error = fmt::format("what {} cannot be used", input_of(run))};
+  if (run.run_has_stopped) return {.kind = Move::Kind::conclude};
+  // A bad first state or signal is its sender's fault, and not the step's.
+  if (run.phase != Phase::work) return failing;
+  return move_after_failure(steps, run, std::move(failing));
+}
+
+/// No guardrail holds a compensation, but it gets the earlier state rather than one that is too large for a payload.
+Move conclusion(const RunState& state) {
+  Move move{.kind = Move::Kind::conclude, .state = state.text(), .step_has_finished = true};
+  if (move.state->size() > max_payload_bytes) move.state.reset();
+  return move;
 }
 
 }  // namespace
@@ -153,23 +221,28 @@ const StepConfig* Steps::after(const StepConfig& step) const {
 }
 
 Move next_move(const Steps& steps, const RunSnapshot& run) {
+  const StepConfig& step = steps.at(run.step);
+  const bool has_timed_out = run.phase == Phase::wait && !run.signal && !step.sleep;
+  if (has_timed_out && !step.on_timeout) {
+    return move_after_failure(
+        steps, run,
+        {.error = fmt::format(R"(step "{}": timeout: it waited {} for {})", step.name,
+                              format_duration(step.timeout.value_or(0s)), fmt::join(events_of(step), " or ")),
+         .cause = "timeout"});
+  }
   RunState state;
   Way way;
   try {
     way = take_input(steps, run, state);
   } catch (const InputError& error) {
-    return {.error = fmt::format("{} {}, which cannot be used: {}", input_of(run),
-                                 quoted_output(run.phase == Phase::enter ? run.state : run.output), error.what()),
-            .unquoted_error = fmt::format("what {} cannot be used", input_of(run))};
+    return move_after_bad_input(steps, run, error);
   }
-  std::string text = state.text();
-  if (std::ssize(text) > run.max_state_bytes) {
-    return tripped("max_state_bytes", run.max_state_bytes,
-                   fmt::format("what {} makes a state of {} bytes", input_of(run), text.size()));
-  }
-  Move move = way.step != nullptr ? entry_to(*way.step, run, state, text.size()) : Move{.kind = way.otherwise};
-  move.step = way.step;
-  if (text != run.state) move.state = std::move(text);
+  if (run.phase == Phase::enter) return move_along(way, run, state);
+  store_failures(step, run, run.failures, state);
+  if (run.run_has_stopped) return conclusion(state);
+  Move move = move_along(way, run, state);
+  move.step_has_failed = run.step_has_failed;
+  move.step_has_finished = !run.step_has_failed && !has_timed_out && move.cause != "max_state_bytes";
   return move;
 }
 

@@ -12,6 +12,7 @@
 
 #include "config/config.hpp"
 #include "workflow/state.hpp"
+#include "workflow/step_failure.hpp"
 
 namespace queue {
 
@@ -32,8 +33,8 @@ class Steps {
 
 enum class Phase : std::uint8_t {
   enter,  ///< the step has not begun
-  work,   ///< the step's jobs or children are done
-  wait,   ///< the step has had a signal
+  work,   ///< the step's jobs or children are done, or it has failed
+  wait,   ///< the step has had a signal, or its time is up
 };
 BOOST_DESCRIBE_ENUM(Phase, enter, work, wait)
 
@@ -44,6 +45,10 @@ struct RunSnapshot {
   /// What the step's job returned, the list of a fan-out's results, or the signal's JSON.
   std::string output;
   std::optional<std::string> signal;
+  std::optional<std::string> job;     ///< of a step that has just one
+  std::vector<StepFailure> failures;  ///< the first that the store has noted, by index
+  bool step_has_failed = false;       ///< which the store leaves to a move only if the step has `on_error`
+  bool run_has_stopped = false;       ///< after its step's work was done, and before the move that was to follow
   std::int64_t transitions = 0;
   std::int64_t max_transitions = 0;
   std::int64_t max_for_each_items = 0;
@@ -51,17 +56,22 @@ struct RunSnapshot {
 };
 
 struct Move {
-  enum class Kind : std::uint8_t { enter, wait, succeed, fail };
-  BOOST_DESCRIBE_NESTED_ENUM(Kind, enter, wait, succeed, fail)
+  /// A run that has stopped can only `conclude`: its `state` is then for the step's compensation alone.
+  enum class Kind : std::uint8_t { enter, wait, succeed, fail, conclude };
+  BOOST_DESCRIBE_NESTED_ENUM(Kind, enter, wait, succeed, fail, conclude)
 
   Kind kind = Kind::fail;
   const StepConfig* step = nullptr;  ///< where the run arrives; with `fail`, a step that it may not enter
   std::optional<std::string> state;  ///< if it changes
   std::int64_t items = 0;            ///< of a fan-out
   RunState::Span list;               ///< where the items are in the state
-  std::string error;                 ///< for the run's record; it may quote the state, an output or a signal
-  std::string_view guardrail;        ///< if one is the reason for failing
-  std::string unquoted_error;        ///< for the log, if `error` may quote users' data
+  /// For the run's record; it may quote the state, an output or a signal. With `enter`, the step fails as it begins.
+  std::string error;
+  std::string_view cause;             ///< of failing: a guardrail's name, or another of `failure_causes`
+  std::optional<std::int64_t> asked;  ///< of that guardrail
+  std::string unquoted_error;         ///< for the log, if `error` may quote users' data
+  bool step_has_finished = false;     ///< the step that the run was at has done its work, which left `state`
+  bool step_has_failed = false;       ///< that step has, and the run goes on
 };
 
 [[nodiscard]] Move next_move(const Steps& steps, const RunSnapshot& run);

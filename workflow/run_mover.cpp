@@ -4,6 +4,7 @@
 
 #include "core/log.hpp"
 #include "workflow/advancer.hpp"
+#include "workflow/failure_log.hpp"
 
 namespace queue {
 namespace {
@@ -13,10 +14,9 @@ constexpr Duration time_for_last_moves = 500ms;
 struct OutOfTime {};
 
 void log_move(const MadeMove& move) {
-  if (move.status == "failed") {
-    log::warn("run failed",
-              {{"run", move.run}, {"workflow", move.workflow}, {"step", move.step}, {"error", move.error}});
-  } else if (move.status == "running") {
+  // FailureLog has those.
+  if (move.status == "failed") return;
+  if (move.status == "running") {
     log::debug("run advanced", {{"run", move.run}, {"workflow", move.workflow}, {"step", move.step}});
   } else {
     log::info("run " + move.status, {{"run", move.run}, {"workflow", move.workflow}, {"step", move.step}});
@@ -24,9 +24,11 @@ void log_move(const MadeMove& move) {
 }
 
 /// After a fault, the next heartbeat wakes the mover for the moves that are left.
-void make_all_moves(Advancer& advancer) {
+void make_all_moves(Client& client, Advancer& advancer, FailureLog& failures) {
   try {
-    while (advancer.advance() == Advancer::Found::moves) {
+    for (bool is_busy = true; is_busy;) {
+      const bool has_moved = advancer.advance() == Advancer::Found::moves;
+      is_busy = failures.write_some(client) || has_moved;
     }
   } catch (const StoreError& error) {
     // The supervisor logs an outage, once for the whole pool.
@@ -61,11 +63,12 @@ void RunMover::run() {
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
   Advancer advancer(std::bind_front(&Client::call, client_.get()), log_move);
+  FailureLog failures;
   try {
     while (!is_stopping_ || is_woken_) {
       client_->loop().run_until([this] { return is_woken_.load(); });
       is_woken_ = false;
-      make_all_moves(advancer);
+      make_all_moves(*client_, advancer, failures);
     }
   } catch (const OutOfTime&) {
     log::debug("left some runs for the next supervisor to advance");

@@ -20,7 +20,7 @@ class RunMover {
   RunMover(const RunMover&) = delete;
   RunMover& operator=(const RunMover&) = delete;
 
-  /// Some run has a move to make.
+  /// Some run has a move to make, or a failure to log.
   void wake();
 
  private:

@@ -21,15 +21,18 @@ Json state_json(std::string_view state) {
 }  // namespace
 
 std::vector<GuardrailUse> RunDetails::budget() const {
-  const auto use = [this](const char* name, std::optional<std::int64_t> limit) {
-    return GuardrailUse{name, limit, used.at(name)};
-  };
-  return {use("max_transitions", limits.max_transitions),
-          use("max_for_each_items", limits.max_for_each_items),
-          use("max_state_bytes", limits.max_state_bytes),
-          use("max_cost_units", limits.max_cost_units),
-          use("max_started_workflows", limits.max_started_workflows),
-          use("max_running", limits.max_running)};
+  std::vector<GuardrailUse> uses{{"max_transitions", limits.max_transitions},
+                                 {"max_for_each_items", limits.max_for_each_items},
+                                 {"max_state_bytes", limits.max_state_bytes},
+                                 {"max_cost_units", limits.max_cost_units},
+                                 {"max_started_workflows", limits.max_started_workflows},
+                                 {"max_running", limits.max_running}};
+  for (GuardrailUse& use : uses) use.used = used.at(std::string(use.name));
+  if (deadline_used_ms) uses.push_back({"deadline", limits.deadline_ms, *deadline_used_ms});
+  for (GuardrailUse& use : uses) {
+    if (guardrail == use.name) use.asked = asked;
+  }
+  return uses;
 }
 
 // A run's error may hold what a handler wrote, which need not be UTF-8.
@@ -52,8 +55,10 @@ JsonObject to_json(const RunView& run) { return json_with_nulls(run); }
 
 JsonObject to_json(const RunDetails& run) {
   JsonObject budget;
-  for (const auto& [name, limit, used] : run.budget())
-    budget.add(name, JsonObject().add("limit", limit).add("used", used));
+  for (const auto& [name, limit, used, asked] : run.budget())
+    budget.add(name, JsonObject().add("limit", limit).add("used", used).add_given("asked", asked));
+  JsonArray compensations;
+  for (const Compensation& each : run.compensations) compensations.add(json_with_nulls(each));
   JsonArray timeline;
   for (const EnteredStep& step : run.timeline) timeline.add(json_with_nulls(step));
   JsonArray children;
@@ -61,6 +66,8 @@ JsonObject to_json(const RunDetails& run) {
   JsonObject json = json_with_nulls<RunView>(run);
   json.add("version", run.definition.version).add("hash", run.definition.hash).add("root", run.root);
   json.add("budget", budget).add("timeline", timeline).add("children", children).add("child_count", run.child_count);
+  json.add("is_before_step", run.is_before_step).add("why", run.why ? Json(to_json(*run.why)) : Json(nullptr));
+  json.add("on_failure_job", run.on_failure_job).add("compensations", compensations);
   return json.add("state", state_json(run.state));
 }
 

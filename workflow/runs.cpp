@@ -33,15 +33,19 @@ void advance_run(Client& client, const std::string& id) {
 
 void forget_run(Client& client, const std::string& id) { client.call_once("run_forget", {id}); }
 
-void signal_run(Client& client, const std::string& id, const std::string& event, const std::string& json) {
+void signal_run(Client& client, const std::string& id, const std::string& event, const std::string& json,
+                const std::optional<std::string>& step) {
   // The step that takes the event may be a move away.
   advance_run(client, id);
-  client.call_once_replicated("run_signal", {id, event, json});
+  Parts arguments{id, event, json};
+  if (step) arguments.push_back(*step);
+  client.call_once_replicated("run_signal", std::move(arguments));
   advance_run(client, id);
 }
 
 void cancel_run(Client& client, const std::string& id) {
   finish_walks(client, client.call_once("run_cancel", {id}).at(0));
+  advance_run(client, id);
 }
 
 void retry_run(Client& client, const std::string& id, bool latest, const std::optional<Policy>& policy) {
@@ -79,6 +83,21 @@ RunDetails inspect_run_with_state(Client& client, const std::string& id, std::si
     }
   }
   return run;
+}
+
+void explain_run(Client& client, RunDetails& run) {
+  try {
+    std::optional<std::string> job = run.awaited_job;
+    for (std::optional<std::string> child = run.awaited_run; child;) {
+      const RunDetails below = inspect_run(client, *child);
+      job = below.awaited_job;
+      child = below.awaited_run;
+    }
+    if (job) run.why = explain_job(client, *job);
+  } catch (const StoreError& error) {
+    // What the run waited for has ended since, and is not kept.
+    if (error.fault() != StoreFault::state) throw;
+  }
 }
 
 std::vector<RunView> list_runs(Client& client, RunFilter filter, std::size_t max_runs) {

@@ -18,6 +18,7 @@ namespace queue {
 struct RunOptions {
   std::optional<std::string> idempotency_key;
   std::optional<std::string> parent;
+  std::optional<std::string> job;  ///< that starts the run
   std::optional<std::string> queue;
   std::optional<std::string> group;
   std::optional<std::int64_t> priority;
@@ -26,7 +27,7 @@ struct RunOptions {
 
   static constexpr std::array json_rules{JsonRule{"awaited", "await"}};
 };
-BOOST_DESCRIBE_STRUCT(RunOptions, (), (idempotency_key, parent, queue, group, priority, awaited, policy))
+BOOST_DESCRIBE_STRUCT(RunOptions, (), (idempotency_key, parent, job, queue, group, priority, awaited, policy))
 
 struct NewRun {
   std::string workflow;
@@ -41,7 +42,9 @@ struct NewRun {
 void advance_run(Client& client, const std::string& id);
 void forget_run(Client& client, const std::string& id);
 
-void signal_run(Client& client, const std::string& id, const std::string& event, const std::string& json);
+/// With `step`, it is refused unless the run is at that step.
+void signal_run(Client& client, const std::string& id, const std::string& event, const std::string& json,
+                const std::optional<std::string>& step = std::nullopt);
 void cancel_run(Client& client, const std::string& id);
 /// With `latest` the run takes new guardrails: those in `policy` if it has the workflow, else the last published.
 void retry_run(Client& client, const std::string& id, bool latest, const std::optional<Policy>& policy);
@@ -51,13 +54,17 @@ void purge_run(Client& client, const std::string& id);
 [[nodiscard]] RunDetails inspect_run(Client& client, const std::string& id, std::size_t max_children = 0);
 [[nodiscard]] RunDetails inspect_run_with_state(Client& client, const std::string& id, std::size_t max_children = 0);
 
+/// Sets the run's `why`, if it waits for a job.
+void explain_run(Client& client, RunDetails& run);
+
 struct RunFilter {
   std::optional<std::string> status;
   std::optional<std::string> workflow;
+  std::optional<std::string> group;
   std::optional<std::string> after;
   bool roots = false;
 };
-BOOST_DESCRIBE_STRUCT(RunFilter, (), (status, workflow, after, roots))
+BOOST_DESCRIBE_STRUCT(RunFilter, (), (status, workflow, group, after, roots))
 
 /// Newest first.
 [[nodiscard]] std::vector<RunView> list_runs(Client& client, RunFilter filter, std::size_t max_runs);

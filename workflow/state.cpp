@@ -33,6 +33,11 @@ void RunState::set(const std::string& key, std::string value) {
   by_key_[member.key] = &member;
 }
 
+void RunState::erase(std::string_view key) {
+  by_key_.erase(key);
+  members_.remove_if([&](const Member& member) { return member.key == key; });
+}
+
 std::optional<std::string_view> RunState::find(std::string_view key) const {
   const auto known = by_key_.find(key);
   return known == by_key_.end() ? std::nullopt : std::optional<std::string_view>(known->second->value);

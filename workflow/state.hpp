@@ -23,6 +23,7 @@ class RunState {
   ByName<std::string> merge(std::string_view object);
   /// `value` is compact JSON.
   void set(const std::string& key, std::string value);
+  void erase(std::string_view key);
 
   [[nodiscard]] std::optional<std::string_view> find(std::string_view key) const;
   /// Compact.

@@ -25,6 +25,7 @@ namespace queue {
 [[nodiscard]] Command workflow_cancel_command();
 [[nodiscard]] Command workflow_retry_command();
 [[nodiscard]] Command workflow_purge_command();
+[[nodiscard]] Command workflow_graph_command();
 [[nodiscard]] Command probe_command();
 [[nodiscard]] Command sizing_command();
 [[nodiscard]] Command sizing_calc_command();

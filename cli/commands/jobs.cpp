@@ -29,7 +29,9 @@ std::string jobs_for_people(const std::vector<JobView>& jobs) {
 ExitStatus run_jobs(const Arguments& arguments) {
   const JobFilter filter{.state = arguments.choice("--state", {job_states.begin(), job_states.end()}),
                          .queue = arguments.name("--queue"),
-                         .after = arguments.text("--after")};
+                         .after = arguments.text("--after"),
+                         .run = arguments.name("--run"),
+                         .step = arguments.name("--step")};
   if (filter.after && (filter.after->size() != job_id_bytes ||
                        filter.after->find_first_not_of("0123456789abcdef") != std::string::npos)) {
     throw InputError(fmt::format("--after must be a job's id, not {}", excerpt(*filter.after)));
@@ -56,6 +58,8 @@ Command jobs_command() {
           .summary = "List jobs, oldest first",
           .flags = {{"--state", "S", "waiting, delayed, running, succeeded, dead or cancelled"},
                     {"--queue", "Q", "Only those of this queue"},
+                    {"--run", "RUN", "Only those of this workflow run"},
+                    {"--step", "NAME", "Only those of workflow steps with this name"},
                     {"--limit", "N", "At most this many; 100 if left out"},
                     {"--after", "ID", "Only those pushed after this one, for the next page"}},
           .examples = {"queue jobs --state dead", "queue jobs --queue mail --limit 1000 --json"},

@@ -1,4 +1,6 @@
-"""A stand-in for a model provider, on loopback. It prints its URL, and refuses a third call at once with 429."""
+"""A stand-in for a model provider, on loopback. It prints its URL, and refuses a third call at once with 429.
+Its /translate is out of order.
+"""
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,6 +11,9 @@ seats = threading.Semaphore(2)
 class Provider(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         question = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path == "/translate":
+            self.send_error(503)
+            return
         if not seats.acquire(blocking=False):
             self.send_error(429)
             return

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs both workflows in a scratch folder, on a private store. Needs queue, redis-server and python3 on the PATH.
+# Runs the workflows in a scratch folder, on a private store. Needs queue, redis-server and python3 on the PATH.
 set -euo pipefail
 
 folder=$(mktemp -d)
@@ -29,3 +29,14 @@ printf '\n== Every run of this planner starts two more, until the guardrail of t
 run=$(queue workflow start runaway '{"topic":"everything"}')
 work
 queue workflow status "$run"
+
+printf '\n== This document has a blank page, and the first provider is down. The run gets as far as its approval\n'
+run=$(queue workflow start document '{"pages":["one","two","","four"]}' --group tenant:acme)
+work
+queue workflow status "$run"
+
+printf '\n== Nobody approves it, so the run fails, and the customer is refunded and told\n'
+sleep 1.1
+work
+queue workflow status "$run"
+cat ledger

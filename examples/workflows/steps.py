@@ -14,10 +14,14 @@ def plan(state: Payload) -> Payload:
             "subtopics": [{"topic": f"{kind} {topic}"} for kind in ("spring", "neap")]}
 
 
-def dig(payload: Payload) -> Payload:
+def ask_provider(path: str, text: str) -> str:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(os.environ["PROVIDER_URL"], payload["item"].encode(), timeout=30) as reply:
-        return {"question": payload["item"], "answer": reply.read().decode()}
+    with direct.open(os.environ["PROVIDER_URL"] + path, text.encode(), timeout=30) as reply:
+        return str(reply.read().decode())
+
+
+def dig(payload: Payload) -> Payload:
+    return {"question": payload["item"], "answer": ask_provider("", payload["item"])}
 
 
 def notify(state: Payload) -> Payload:
@@ -34,6 +38,45 @@ def wander(state: Payload) -> Payload:
     return {"subtopics": [{"topic": f"{state['topic']}, {angle}"} for angle in ("in depth", "in context")]}
 
 
+def book(line: str) -> Payload:
+    """A job can run twice, so a real ledger would take $QUEUE_JOB_ID as its idempotency key."""
+    with open("ledger", "a") as ledger:
+        print(line, file=ledger)
+    return {}
+
+
+def charge(state: Payload) -> Payload:
+    credits = len(state["pages"])
+    return book(f"charged {credits} credits") | {"credits": credits}
+
+
+def refund(state: Payload) -> Payload:
+    return book(f"refunded {state['credits']} credits")
+
+
+def read_page(payload: Payload) -> Payload:
+    if not payload["item"]:
+        print("the page is blank", file=sys.stderr)
+        sys.exit(os.EX_DATAERR)  # no retry would help
+    return {"text": payload["item"]}
+
+
+def text_of(state: Payload) -> str:
+    return " ".join(page["text"] for page in state["texts"] if page)
+
+
+def translate(state: Payload) -> Payload:
+    return {"translation": ask_provider("translate", text_of(state))}
+
+
+def translate_elsewhere(state: Payload) -> Payload:
+    return {"translation": ask_provider("second", text_of(state)), "_next_step": "approval"}
+
+
+def apologize(failure: Payload) -> Payload:
+    return book(f"told the customer: {failure['error']}")
+
+
 if __name__ == "__main__":
-    step = {each.__name__: each for each in (plan, dig, notify, summarize, wander)}[sys.argv[1]]
+    step = globals()[sys.argv[1]]
     json.dump(step(json.load(sys.stdin)), sys.stdout)

@@ -1,6 +1,7 @@
--- Walks over the jobs in one state, a page a call. A filter is { state, queue, after, before, cursor }: only `state` is
--- needed, jobs lie strictly between the well-formed ids `after` and `before`, and the first cursor is ''. Jobs come in
--- no overall order, but older ones tend to come first, so a caller that wants the N oldest lowers `before` as it goes.
+-- Walks over the jobs in one state, a page a call. A filter is { state, queue, run, step, after, before, cursor }: only
+-- `state` is needed, jobs lie strictly between the well-formed ids `after` and `before`, and the first cursor is ''.
+-- Jobs come in no overall order, but older ones tend to come first, so a caller that wants the N oldest lowers `before`
+-- as it goes.
 
 local Call = require('store/lua/call')
 local Index = require('store/lua/index')
@@ -22,6 +23,7 @@ local function is_early_enough(filter, id) return not filter.before or Job.time_
 local function wanted(filter, job)
   return (not filter.queue or job.route.queue == filter.queue) and is_early_enough(filter, job.id)
     and (not filter.after or Job.time_of(job.id) > Job.time_of(filter.after))
+    and (not filter.run or job.extras.run == filter.run) and (not filter.step or job.extras.step == filter.step)
 end
 
 local function page_of_index(filter, after, jobs)
@@ -58,9 +60,10 @@ local function read_lanes(filter, position, count, jobs)
     elseif filter.after and Job.time_of(stamp) <= Job.time_of(filter.after) then
       position = prefix .. Job.stamp_of(filter.after) .. '~'
     else
-      position, jobs[#jobs + 1] = prefix .. stamp .. '~', Lanes.job(lane, members[i])
       -- What the caller does to a job costs most if it is the first of its lane.
       if tags[i] ~= tags[i - 1] then Call.spend(5) end
+      local job = Lanes.job(lane, members[i])
+      position, jobs[#jobs + 1] = prefix .. stamp .. '~', wanted(filter, job) and job or nil
     end
   end
   Call.spend(1 + #members / 2)

@@ -11,11 +11,13 @@ local Call = require('store/lua/call')
 local Db = require('store/lua/db')
 local Functions = require('store/lua/functions')
 local Hints = require('store/lua/hints')
+local Index = require('store/lua/index')
 local Names = require('store/lua/names')
 local OldAccounts = require('migration/lua/old_accounts')
 local OldLanes = require('migration/lua/old_lanes')
 local OldMeta = require('migration/lua/old_meta')
 local Running = require('jobs/lua/running')
+local Runs = require('workflow/lua/runs')
 local Workers = require('jobs/lua/workers')
 
 -- Release 0.1.0 reads this as a later format, and leaves the data alone.
@@ -35,9 +37,24 @@ local RUNNING_JOBS = {
   end,
 }
 
+local RUNS_A_STEP = 100
+
+-- Format 1 did not list the runs by status, workflow and group.
+local WORKFLOW_RUNS = {
+  name = 'workflow runs',
+  size = function() return Db.read('ZCARD', 'run_index') end,
+  step = function(cursor)
+    local ids = Index.after('run_index', cursor, RUNS_A_STEP)
+    for _, id in ipairs(ids) do Runs.list(Runs.get(id), Index.add) end
+    return #ids, ids[RUNS_A_STEP]
+  end,
+}
+
 -- A stage has a `name` for people, its `size()`, and `step(cursor)`, which does a little. That returns how much, and
 -- the next cursor or nothing at the end. The first cursor is ''.
-local STAGES = { OldAccounts.moving, RUNNING_JOBS, OldLanes.counting_aside, OldLanes.ordering, OldLanes.moving }
+local STAGES = {
+  OldAccounts.moving, RUNNING_JOBS, WORKFLOW_RUNS, OldLanes.counting_aside, OldLanes.ordering, OldLanes.moving,
+}
 
 local function hold_maintenance() Call.meta.due = Call.NEVER end
 

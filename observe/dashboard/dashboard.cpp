@@ -56,7 +56,8 @@ Json read_dead_jobs(Client& client, const std::string& before) {
 }
 
 Json read_run(Client& client, const std::string& id) {
-  const RunDetails run = inspect_run(client, id, runs_a_page);
+  RunDetails run = inspect_run(client, id, runs_a_page);
+  explain_run(client, run);
   return JsonObject()
       .add("run", to_json(run))
       .add("state", shown_bytes(run.state, static_cast<std::size_t>(run.state_bytes())));

@@ -176,6 +176,10 @@ void expose_fleet(Exposition& out, const FleetView& fleet) {
   for (const auto& [name, count] : fleet.runs.runs) runs.add(count, {{"status", name}});
   auto& trips = out.counter("guardrail_trips_total", "Times that a guardrail has stopped a run.");
   for (const auto& [name, count] : fleet.runs.trips) trips.add(count, {{"guardrail", name}});
+  auto& failures = out.counter("workflow_failures_total", "Times that a run has failed.");
+  for (const auto& [workflow, causes] : fleet.runs.failures) {
+    for (const auto& [cause, count] : causes) failures.add(count, {{"workflow", workflow}, {"cause", cause}});
+  }
 
   auto& deferrals = out.counter("deferrals_total", "Times that the fleet began to hold waiting work back.");
   for (const WaitReason reason : deferral_reasons) {

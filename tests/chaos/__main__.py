@@ -29,15 +29,18 @@ def print_figures(evidence: Evidence) -> None:
     print(f"faults: {len(evidence.faults)}")
     for kind, count in sorted(Counter(evidence.faults).items()):
         print(f"  {kind}: {count}")
-    print(f"jobs accepted: {len(evidence.accepted)}, and {len(evidence.workflows)} workflow runs")
+    print(f"jobs accepted: {len(evidence.accepted)}, and {len(evidence.workflow_ids())} workflow runs")
     kept = without_the_vanished(evidence)
     print(f"lost to {len(evidence.rollbacks)} rollbacks of Redis: {len(evidence.accepted) - len(kept.accepted)} jobs, "
-          f"and {len(evidence.workflows) - len(kept.workflows)} workflow runs")
+          f"and {len(evidence.workflow_ids()) - len(kept.workflow_ids())} workflow runs")
     print(f"succeeded, with steps: {evidence.counts['succeeded']}")
     print(f"dead: {evidence.counts['dead']}, of which after five deaths: {sum(map(was_killed_too_often, records))}")
     with_option = Counter(option for job in evidence.timed.values() for option in job)
     print(f"pushes with an order key: {with_option['order']}; with a debounce key: {with_option['debounce']}; "
           f"with an expiry: {with_option['expires']}, of which expired: {evidence.counts['cancelled']}")
+    told, undone = (len({run.id for run in kept.runs if run.handler == handler}) for handler in ("tell", "undo"))
+    print(f"failed runs: {sum(fate != 'ships' for fate in kept.orders.values())}; on_failure jobs: {told}; "
+          f"compensations: {undone}")
     print(f"starts: {len(evidence.runs)}; interruptions: {sum(record.interruptions for record in records)}")
     successes = Counter(run.id for run in evidence.runs if run.succeeded)
     print(f"jobs that ran to success more than once: {sum(count > 1 for count in successes.values())}")
@@ -55,7 +58,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: a new one")
     parser.add_argument("--jobs", type=positive, default=20_000, help="default: %(default)s")
     parser.add_argument("--tenants", type=positive, default=Size.tenants, help="default: %(default)s")
-    parser.add_argument("--workflows", type=int, default=100, help="default: %(default)s")
+    parser.add_argument("--workflows", type=int, default=100, help="runs of each of two; default: %(default)s")
     parser.add_argument("--faults", type=positive, default=60, help="about one a second; default: %(default)s")
     options = parser.parse_args()
 

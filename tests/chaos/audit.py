@@ -3,11 +3,12 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from . import timing
 from .evidence import Evidence, Record, Run, Trouble
 from .forgetting import forgotten_starts, known_to_the_store, outcome_was_forgotten, without_the_vanished
-from .workload import EACH_TENANT, LEASE, LIMITS, Limit, sum_of_workflow
+from .workload import EACH_TENANT, FATES, LEASE, LIMITS, Limit, sum_of_workflow
 
 # A shorter freeze cannot cost a host its lease, and so excuses nothing.
 LONG_FREEZE = LEASE / 2
@@ -96,7 +97,9 @@ def one_outcome_each(evidence: Evidence) -> Iterator[str]:
         if evidence.first_seen.get(id, record) != record and not outcome_was_forgotten(id, evidence):
             yield f"overwritten: job {id} was {evidence.first_seen[id]} and is {record}"
     steps = {run.id for run in evidence.runs if run.serial is None and run.succeeded}
-    counts = Counter(record.state for record in evidence.records.values()) + Counter(succeeded=len(steps))
+    doomed = {run.id for run in evidence.runs if run.serial is None} - steps
+    counts = Counter(record.state for record in evidence.records.values())
+    counts += Counter(succeeded=len(steps), dead=len(doomed))
     if counts != Counter(evidence.counts):
         yield f"miscounted: the store counts {evidence.counts}, but there are {dict(counts)}"
 
@@ -117,9 +120,28 @@ def workflows_add_up(evidence: Evidence) -> Iterator[str]:
         end = evidence.workflow_ends.get(id)
         if not end or end["status"] != "succeeded" or json.loads(end["state"]).get("sum") != sum_of_workflow(count):
             yield f"wrong workflow: run {id} of {count} items is {end}"
-    steps = len({run.id for run in evidence.runs if run.serial is None})
+    steps = len({run.id for run in evidence.runs if run.step in ("plan", "double", "add")})
     if steps != (planned := sum(count + 2 for count in evidence.workflows.values())):
         yield f"wrong workflow: the runs made {steps} jobs instead of {planned}"
+
+
+def failures_are_cleaned_up(evidence: Evidence) -> Iterator[str]:
+    starts: dict[tuple[str | None, str], dict[str, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for run in evidence.runs:
+        starts[run.workflow_run, run.handler][run.id].append(run)
+    for id, name in evidence.orders.items():
+        fate, end = FATES[name], evidence.workflow_ends.get(id, {})
+        status = "failed" if fate.error else "succeeded"
+        if end.get("status") != status or fate.error and fate.error not in end["error"]:
+            yield f"wrong workflow: run {id}, which {name}, is {end}"
+        if (told := len(starts[id, "tell"])) != (1 if fate.error else 0):
+            yield f"wrong on_failure: run {id}, which {name}, had {told} such jobs"
+        compensations = [runs for _, runs in sorted(starts[id, "undo"].items())]
+        if (undone := [(runs[0].step, runs[0].paid) for runs in compensations]) != fate.undone:
+            yield f"wrong compensations: run {id}, which {name}, has undone {undone}"
+        for earlier, later in pairwise(compensations):
+            if not any(run.succeeded and run.last_alive <= min(each.started for each in later) for run in earlier):
+                yield f"wrong compensations: job {later[0].id} started before job {earlier[0].id} had succeeded"
 
 
 def nothing_else_amiss(evidence: Evidence) -> Iterator[str]:
@@ -130,6 +152,6 @@ def nothing_else_amiss(evidence: Evidence) -> Iterator[str]:
 def audit(evidence: Evidence) -> list[str]:
     kept = without_the_vanished(evidence)
     checks = (no_job_lost, no_job_pushed_twice, one_outcome_each, no_run_without_cause, workflows_add_up,
-              nothing_else_amiss, *timing.CHECKS)
+              failures_are_cleaned_up, nothing_else_amiss, *timing.CHECKS)
     return [*no_limit_passed(evidence), *one_at_a_time(evidence),
             *(breach for check in checks for breach in check(kept))]

@@ -20,6 +20,9 @@ class Run:
     started: float
     last_alive: float
     succeeded: bool = False
+    workflow_run: str | None = None
+    step: str | None = None
+    paid: int | None = None  # in the state of an order
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,7 @@ class Evidence:
     records: dict[str, Record] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)  # of jobs, by state
     workflows: dict[str, int] = field(default_factory=dict)  # each run's number of items
+    orders: dict[str, str] = field(default_factory=dict)  # the fate of each run of `order`
     workflow_ends: dict[str, dict[str, str]] = field(default_factory=dict)
     freezes: list[Trouble] = field(default_factory=list)  # of whole hosts
     troubles: list[Trouble] = field(default_factory=list)  # faults that hold a host's starts up
@@ -71,6 +75,9 @@ class Evidence:
     faults: list[str] = field(default_factory=list)
     left_over: list[str] = field(default_factory=list)
     mishaps: list[str] = field(default_factory=list)  # deaths that no fault caused
+
+    def workflow_ids(self) -> list[str]:
+        return [*self.workflows, *self.orders]
 
 
 def read_runs(journal: Path) -> list[Run]:
@@ -82,8 +89,8 @@ def read_runs(journal: Path) -> list[Run]:
             kind, at, process, *facts = json.loads(line)
             last_alive[process] = at
             if kind == "start":
-                name, host, id, handler, group, serial, cost, price = facts
-                runs[name] = Run(name, host, id, handler, group, serial, cost, price, at, at)
+                name, host, id, handler, group, serial, cost, price, *of_workflow = facts
+                runs[name] = Run(name, host, id, handler, group, serial, cost, price, at, at, False, *of_workflow)
                 unfinished[name] = process
             elif kind == "end":
                 name, succeeded = facts

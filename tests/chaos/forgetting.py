@@ -23,11 +23,12 @@ def has_vanished(id: str, evidence: Evidence) -> bool:
 
 
 def without_the_vanished(evidence: Evidence) -> Evidence:
-    ids = {*evidence.accepted.values(), *(run.id for run in evidence.runs), *evidence.workflows}
+    ids = {*evidence.accepted.values(), *(run.id for run in evidence.runs), *evidence.workflow_ids()}
     gone = {id for id in ids - evidence.workflow_ends.keys() if has_vanished(id, evidence)}
     return replace(evidence, runs=[run for run in evidence.runs if run.id not in gone],
                    accepted={serial: id for serial, id in evidence.accepted.items() if id not in gone},
-                   workflows={id: count for id, count in evidence.workflows.items() if id not in gone})
+                   workflows={id: count for id, count in evidence.workflows.items() if id not in gone},
+                   orders={id: fate for id, fate in evidence.orders.items() if id not in gone})
 
 
 def may_be_forgotten(run: Run, rollback: Rollback, evidence: Evidence) -> bool:

@@ -26,17 +26,30 @@ def begin(job: dict, run: str) -> float:
     script = job["payload"]
     lasts = 0 if os.path.exists("calm") else script.get("sleep", 0.01 if job.get("step") else 0)
     note("start", run, os.environ["CHAOS_HOST"], job["id"], job["handler"], job.get("group"), script.get("serial"),
-         script.get("cost", 0), int(os.environ.get("CHAOS_PRICE", 0)))
+         script.get("cost", 0), int(os.environ.get("CHAOS_PRICE", 0)), job.get("run"), job.get("step"),
+         script.get("paid"))
     return time.monotonic() + lasts
+
+
+def is_doomed(job: dict) -> bool:
+    script, step = job["payload"], job["handler"] == "step" and job["step"]
+    return bool(script.get("doomed") or step == "scan" and script["item"] == "blurred"
+                or step == "ship" and script["fate"] == "dies")
 
 
 def finish(job: dict, run: str) -> dict:
     """Returns the reply."""
     script = job["payload"]
-    succeeds = job["attempt"] > script.get("failures", 0) and not script.get("doomed")
+    succeeds = job["attempt"] > script.get("failures", 0) and not is_doomed(job)
     note("end", run, succeeds)
     if not succeeds:
-        return {"ok": False, "retry": not script.get("doomed")}
+        return {"ok": False, "retry": not is_doomed(job)}
+    if job["handler"] in ("undo", "tell"):
+        return {"ok": True, "result": None}
+    if job.get("step") in ("reserve", "charge"):
+        return {"ok": True, "result": {"paid": script["paid"] + 1}}
+    if job.get("step") == "ship":
+        return {"ok": True, "result": {"_next_step": {"lapses": "ask", "loops": "charge"}.get(script["fate"])}}
     if job.get("step") == "plan":
         return {"ok": True, "result": {"items": list(range(script["count"]))}}
     if job.get("step") == "double":
@@ -49,7 +62,7 @@ def finish(job: dict, run: str) -> dict:
 def serve_exec() -> None:
     job = {"id": os.environ["QUEUE_JOB_ID"], "attempt": int(os.environ["QUEUE_ATTEMPT"]),
            "handler": os.environ["QUEUE_HANDLER"], "group": os.environ.get("QUEUE_GROUP"),
-           "step": os.environ.get("QUEUE_STEP"), "payload": json.load(sys.stdin)}
+           "run": os.environ.get("QUEUE_RUN"), "step": os.environ.get("QUEUE_STEP"), "payload": json.load(sys.stdin)}
     due = begin(job, PROCESS)
     while (left := due - time.monotonic()) > 0:
         time.sleep(min(left, TICK))

@@ -14,7 +14,7 @@ from harness.network import Network
 
 from .evidence import Evidence, Record
 from .timing import slow_ordered_job, with_timing
-from .workload import Size, ordinary_job, slow_job
+from .workload import FATES, Size, ordinary_job, slow_job
 
 SLOW_JOBS_AHEAD = 6
 
@@ -86,18 +86,23 @@ class Producer:
         self.push([{"handler": "slow", "priority": 1, "payload": {"serial": serial, "sleep": 3600}}])
         return self.evidence.accepted[serial]
 
-    def start_workflows(self) -> None:
-        """Repeats each start until it is acknowledged, which its key makes safe."""
-        due = self.size.workflows * min(len(self.evidence.accepted), self.size.jobs) // self.size.jobs
-        while (number := len(self.evidence.workflows)) < due:
-            items = number % 7
-            said = self.site.run("workflow", "start", "sum", json.dumps({"count": items}), "--idempotency-key", number,
+    def start_run(self, workflow: str, state: dict[str, object], number: int) -> str:
+        """Repeats the start until it is acknowledged, which its key makes safe."""
+        while True:
+            said = self.site.run("workflow", "start", workflow, json.dumps(state), "--idempotency-key", number,
                                  "--redis", self.network.url, status=None)
             assert said.status in (0, 3), said.stderr
             if said.status == 0:
-                self.evidence.workflows[said.stdout.strip()] = items
-            else:
-                time.sleep(0.2)
+                return said.stdout.strip()
+            time.sleep(0.2)
+
+    def start_workflows(self) -> None:
+        due = self.size.workflows * min(len(self.evidence.accepted), self.size.jobs) // self.size.jobs
+        while (number := len(self.evidence.workflows)) < due:
+            items, fate = number % 7, list(FATES)[number % len(FATES)]
+            self.evidence.workflows[self.start_run("sum", {"count": items}, number)] = items
+            order = {"fate": fate, "paid": 0, "pages": ["clear", "blurred"]}
+            self.evidence.orders[self.start_run("order", order, number)] = fate
 
     def sample_outcomes(self) -> None:
         """Of the latest jobs, which a host that is cut off or frozen may still report on."""

@@ -24,12 +24,14 @@ HELD_OUTCOME = 30.0  # seconds for which a series of faults may keep a job's end
 
 
 def in_use(site: Site) -> list[str]:
+    # Runs go first, as one that ends may leave jobs.
+    found = [f"workflow run {run['id']}" for run in site.json("workflow", "list", "--limit", 10**9)
+             if not run["ended_at_ms"]]
     status = site.status()
-    found = [f"{status['jobs'][state]} {state} jobs" for state in ("waiting", "delayed", "running")
-             if status["jobs"][state]]
+    found += [f"{status['jobs'][state]} {state} jobs" for state in ("waiting", "delayed", "running")
+              if status["jobs"][state]]
     found += [f"{name} has {account[what]} {what}" for kind in ("queues", "groups")
               for name, account in status[kind].items() for what in ("running", "cost_units") if account[what]]
-    found += [f"workflow run {run['id']}" for run in site.json("workflow", "list", "--status", "running")]
     return found + ["tickets of running jobs"] * site.redis.call("EXISTS", "{queue}:running")
 
 
@@ -54,7 +56,8 @@ def read_snapshot(site: Site, rollback: Rollback, evidence: Evidence) -> None:
            if run.last_alive > rollback.began - HELD_OUTCOME and run.started < rollback.ended + HELD_OUTCOME}
     ids |= {id for id in evidence.accepted.values() if rollback.began <= made_at(id) <= rollback.ended}
     rollback.kept.update((id, record.state) for id, record in read_records(redis, ids).items())
-    rollback.kept.update((id, run["status"]) for id, run in read_fields(redis, "queue_run", evidence.workflows).items())
+    runs = read_fields(redis, "queue_run", evidence.workflow_ids())
+    rollback.kept.update((id, run["status"]) for id, run in runs.items())
     server.kill()
 
 
@@ -104,7 +107,7 @@ def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> 
     ran = (run.id for run in evidence.runs if run.serial is not None)
     expired = (job["id"] for job in site.json("jobs", "--state", "cancelled", "--limit", size.jobs))
     evidence.records = read_records(site.redis.client, {*evidence.accepted.values(), *ran, *expired})
-    evidence.workflow_ends = read_fields(site.redis.client, "queue_run", evidence.workflows)
+    evidence.workflow_ends = read_fields(site.redis.client, "queue_run", evidence.workflow_ids())
     for rollback in evidence.rollbacks:
         read_snapshot(site, rollback, evidence)
     return evidence

@@ -23,6 +23,18 @@ class Size:
 
 
 @dataclass(frozen=True)
+class Fate:
+    """What must become of a run of `order`."""
+    error: str | None  # a word in it
+    undone: list[tuple[str, int]]  # each compensation's step, and what its state says was paid
+
+
+_ONE_CHARGE = [("charge", 2), ("scan", 1), ("reserve", 1)]
+FATES = {"dies": Fate("is dead", _ONE_CHARGE), "lapses": Fate("timeout", _ONE_CHARGE),
+         "loops": Fate("max_transitions", [("charge", 4), ("charge", 3), *_ONE_CHARGE]), "ships": Fate(None, [])}
+
+
+@dataclass(frozen=True)
 class Limit:
     name: str
     max: int
@@ -74,12 +86,26 @@ concurrency_limit = {EACH_TENANT.max}
 {_handler("tool", "exec", concurrency_group=f"provider {release}", concurrency_limit=PROVIDER.max)}
 {_handler("priced", "warm", concurrency=6, concurrency_group=f"priced{release}", cost_units=price)}
 env = {{ CHAOS_PRICE = "{price}" }}
+{_handler("undo", "warm", concurrency=2)}
+{_handler("tell", "exec")}
 
 [workflows.sum]
 steps = [
   {{ name = "plan", handler = "step" }},
   {{ name = "double", for_each = "items", handler = "step", result = "doubles" }},
   {{ name = "add", handler = "tool" }},
+]
+
+[workflows.order]
+max_transitions = 8
+on_failure = "tell"
+steps = [
+  {{ name = "reserve", handler = "step", compensate = "undo" }},
+  {{ name = "scan", for_each = "pages", handler = "step", max_failures = 1, compensate = "undo" }},
+  {{ name = "rest", sleep = "100ms" }},
+  {{ name = "charge", handler = "tool", compensate = "undo" }},
+  {{ name = "ship", handler = "step", end = true }},
+  {{ name = "ask", on = {{ again = "ship" }}, timeout = "100ms" }},
 ]
 """
 

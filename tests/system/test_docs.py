@@ -18,8 +18,8 @@ def blocks(page, language):
 def with_handlers(example):
     """An example of a workflow leaves out the handlers of its steps."""
     config = tomllib.loads(example)
-    used = {step["handler"] for workflow in config.get("workflows", {}).values()
-            for step in workflow["steps"] if "handler" in step}
+    used = {table[key] for workflow in config.get("workflows", {}).values() for table in (workflow, *workflow["steps"])
+            for key in ("handler", "compensate", "on_failure") if key in table}
     return example + "".join(f'\n[handlers.{name}]\ncommand = ["true"]\n'
                              for name in used - config.get("handlers", {}).keys())
 

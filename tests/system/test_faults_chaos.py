@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from chaos.audit import audit
 from chaos.evidence import Trouble
-from chaos.forgetting import made_at
+from chaos.forgetting import made_at, without_the_vanished
 from chaos.timing import recorded_runs, runs_by_key
 from chaos.trial import run_trial
 from chaos.workload import EACH_TENANT, SLOW, Size
@@ -46,6 +46,19 @@ def run_twice(evidence):
 
 def drop_an_item(evidence):
     evidence.workflows[next(iter(evidence.workflow_ends))] += 2
+
+
+def a_cleanup(evidence, handler):
+    return next(run for run in without_the_vanished(evidence).runs if run.handler == handler)
+
+
+def tell_twice(evidence):
+    evidence.runs.append(replace(a_cleanup(evidence, "tell"), id="0" * 28))
+
+
+def skip_a_compensation(evidence):
+    id = a_cleanup(evidence, "undo").id
+    evidence.runs = [run for run in evidence.runs if run.id != id]
 
 
 def pass_a_limit(evidence):
@@ -101,7 +114,8 @@ def test_a_short_run_is_clean_and_its_audit_can_fail(site):
                         (overwrite, "overwritten"), (count_twice, "miscounted"), (run_twice, "run twice"),
                         (drop_an_item, "wrong workflow"), (pass_a_limit, "limit passed"),
                         (crowd_a_tenant, "limit passed: tenant:999"), (overtake, "out of order"), (overlap, "overlap"),
-                        (lose_a_change, "change lost"), (start_late, "started after its expiry")]:
+                        (lose_a_change, "change lost"), (start_late, "started after its expiry"),
+                        (tell_twice, "wrong on_failure"), (skip_a_compensation, "wrong compensations")]:
         spoil(spoilt := deepcopy(evidence))
         assert any(breach.startswith(word) for breach in audit(spoilt)), word
     assert not is_over_a_limit(evidence, Trouble("extra 0", began=0.5, ended=5))

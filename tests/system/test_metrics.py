@@ -133,4 +133,5 @@ def test_guardrail_trips_are_counted(site):
     served = Served(site)
     site.run("workflow", "start", "loop", '{"result": "{\\"_next_step\\": \\"again\\"}"}')
     served.wait_metrics({'guardrail_trips_total{guardrail="max_transitions"}': 1, 'workflow_runs{status="failed"}': 1,
-                         'guardrail_trips_total{guardrail="deadline"}': 0})
+                         'guardrail_trips_total{guardrail="deadline"}': 0,
+                         'workflow_failures_total{workflow="loop",cause="max_transitions"}': 1})

@@ -7,6 +7,7 @@ from signal import SIGHUP
 import pytest
 
 from faults import outcome
+from flows import EACH
 from harness import RedisServer, peak_concurrency, wait_until
 from released_store import BINARY, CONFIG, DUMP, LARGE, MANIFEST, shown
 
@@ -34,7 +35,28 @@ def test_it_is_shown_as_that_release_showed_it(site):
         expected["counts"]["delayed"] -= 1
         expected["counts"]["waiting"] += 1
         expected["queues"]["default"]["waiting"] += 1
-    assert shown(site, JOB, RUN) == expected
+    now = shown(site, JOB, RUN)
+    assert now["runs"]["in a handler"]["budget"].pop("deadline")["limit"] == 36000 * 86_400_000
+    assert now == expected
+
+
+def test_its_runs_are_found_by_status_and_workflow(flows):
+    for flag, key in ("--status", "status"), ("--workflow", "workflow"):
+        for value in {run[key] for run in THEN["runs"].values()}:
+            assert flows.listed(flag, value) == [run for run in flows.listed() if run[key] == value] != []
+
+
+def test_its_runs_keep_their_definition_when_the_config_gains_keys_for_failure(site, flows):
+    flows.configure(CONFIG.replace(EACH, EACH + ', max_failures = 9, errors = "bad", compensate = "first"')
+                    .replace("[workflows.kid]", '[workflows.kid]\non_failure = "first"')
+                    .replace(" and not is_open('go')", ""))
+    site.open_gate("go")
+    flows.run("retry", RUN["failed"], "--latest")
+    supervisor = site.work("--workers", 4)
+    run = flows.wait(RUN["failed"], "failed")
+    assert (run["cause"], run["on_failure_job"], run["compensation"]) == ("dead_job", None, None)
+    supervisor.wait_log(f"run failed run={run['id']}")
+    assert flows.wait(RUN["not begun"])["state"] == {"items": [6], "out": [12]}
 
 
 def test_a_lane_keeps_its_order_and_payloads_their_bytes(site):

@@ -65,6 +65,14 @@ def test_commands_work_on_the_old_store_meanwhile_or_say_what_to_do(site, redis)
     assert has_old_library(redis)
 
 
+def test_a_condition_that_the_old_store_would_pass_over_is_refused(site, redis):
+    OldPool(redis)
+    assert "no run" in site.run("workflow", "signal", "r", "go", status=1).stderr
+    for command in ("workflow signal r go --step s", "workflow list --group g", "workflow cancel --group g",
+                    "jobs --run r"):
+        assert "use the program of 0.1.0" in site.run(*command.split(), status=3).stderr
+
+
 def test_a_push_waits_for_its_answer_across_the_upgrade(site, redis):
     old = OldPool(redis)
     waiter = site.start("push", "job", '{"result": "late"}', "--wait")

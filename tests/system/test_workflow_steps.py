@@ -1,5 +1,6 @@
 """How a run goes from step to step, and what its jobs are given."""
 import json
+import re
 import signal
 import subprocess
 
@@ -12,13 +13,18 @@ REVIEW = 'name = "review", handler = "review", on = { yes = "done", no = "review
 DONE = 'name = "done", end = true'
 
 
-def test_the_example_runs_its_pipeline_and_stops_its_runaway(site):
+def test_the_example_runs_its_pipelines_and_stops_its_runaway(site):
     done = subprocess.run([PROJECT / "examples/workflows/run.sh"], env=site.env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "waits for approve or reject" in done.stdout
     assert "6 findings on tides, approved by the editor" in done.stdout
     assert "max_started_workflows: the limit" in done.stdout and "└─" in done.stdout
-    assert done.stderr.count(" 200 ") == 6 and " 429 " not in done.stderr
+    assert done.stderr.count(" 200 ") == 7 and " 429 " not in done.stderr
+    steps = "read +succeeded .* 4 +1 ", "translate +failed", "second_provider +succeeded", "approval +failed"
+    assert re.search(".*\n".join(steps), done.stdout)
+    charged, *afterwards = done.stdout.splitlines()[-3:]
+    assert (charged, sorted(afterwards)) == ("charged 4 credits", [
+        "refunded 4 credits", 'told the customer: step "approval": timeout: it waited 1s for approve'])
 
 
 @pytest.mark.parametrize("mode", ["exec", "warm"])

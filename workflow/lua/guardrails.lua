@@ -1,6 +1,6 @@
 -- The guardrails that runs share, and that only the store can therefore check. workflow/machine.cpp has the others.
 -- Work is paid for before it is enqueued, a fan-out whole, and what never starts is paid back.
--- A check returns nothing, or a breach: { guardrail, owner, error }.
+-- A check returns nothing, or a breach: { guardrail, owner, asked, error }.
 
 local Call = require('store/lua/call')
 local Policy = require('fleet/lua/policy')
@@ -12,10 +12,10 @@ local Guardrails = {}
 local MAX_DEPTH = 100
 local LIMIT_OF = { cost = 'max_cost_units', started = 'max_started_workflows' }
 
-local function breach(guardrail, owner, run, limit, asked, ...)
+local function breach(guardrail, owner, run, limit, asked, how, ...)
   local whose = owner ~= run and string.format(' of run %s (%s)', owner.id, owner.workflow) or ''
-  return { guardrail = guardrail, owner = owner,
-    error = string.format('%s: the limit%s is %.0f, and %s', guardrail, whose, limit, string.format(asked, ...)) }
+  return { guardrail = guardrail, owner = owner, asked = asked,
+    error = string.format('%s: the limit%s is %.0f, and %s', guardrail, whose, limit, string.format(how, ...)) }
 end
 
 -- Adds to a counter, `cost` or `started`, of the run and of every ancestor.
@@ -28,8 +28,8 @@ local function check_counter(run, counter, amount, who)
   for _, each in ipairs(amount > 0 and Runs.chain(run) or {}) do
     local limit, total = each.limits[guardrail], each[counter] + amount
     if limit and total > limit then
-      return breach(guardrail, each, run, limit, '%s "%s" asked for %.0f more, which makes %.0f', who, run.step, amount,
-        total)
+      return breach(guardrail, each, run, limit, total, '%s "%s" asked for %.0f more, which makes %.0f', who, run.step,
+        amount, total)
     end
   end
 end
@@ -51,9 +51,16 @@ function Guardrails.too_many_running(workflow, limits, count)
     limits.max_running, count, total) or nil
 end
 
+-- The same for a run that asks for so many runs of the workflow, and fails if it cannot have them.
+function Guardrails.check_running(run, workflow, limits, count)
+  local refusal = Guardrails.too_many_running(workflow, limits, count)
+  return refusal and { guardrail = 'max_running', owner = run, error = refusal,
+    asked = workflow == run.workflow and Runs.tally('w' .. workflow) + count or nil }
+end
+
 function Guardrails.check_children(run, count)
   if count > 0 and run.depth >= MAX_DEPTH then
-    return breach('max_started_workflows', run, run, MAX_DEPTH,
+    return breach('max_started_workflows', run, run, MAX_DEPTH, nil,
       'step "%s" asked for a descendant %d deep; that limit is on depth, and is fixed', run.step, run.depth + 1)
   end
   return check_counter(run, 'started', count, 'step')
@@ -68,9 +75,8 @@ end
 function Guardrails.pay(run, count)
   local work = run.work
   if work.workflow then
-    local refusal = Guardrails.too_many_running(work.workflow, Guardrails.limits_for(run, work.workflow), count)
     local passed = Guardrails.check_children(run, count)
-      or refusal and { guardrail = 'max_running', owner = run, error = refusal }
+      or Guardrails.check_running(run, work.workflow, Guardrails.limits_for(run, work.workflow), count)
     if passed then return passed end
     Guardrails.add(run, 'started', count)
     Runs.add_to_tally('w' .. work.workflow, count)
@@ -109,8 +115,8 @@ end
 function Guardrails.check_results(run)
   local work, limit = run.work, run.limits.max_state_bytes
   if work.keeps and work.bytes > limit then
-    return breach('max_state_bytes', run, run, limit, 'the results of step "%s" come to %.0f bytes already', run.step,
-      work.bytes)
+    return breach('max_state_bytes', run, run, limit, work.bytes,
+      'the results of step "%s" come to %.0f bytes already', run.step, work.bytes)
   end
 end
 

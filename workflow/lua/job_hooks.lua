@@ -1,14 +1,22 @@
 -- How runs follow their jobs, through jobs/lua/hooks.lua. A job of a run has `run` in its extras.
+-- workflow/lua/cleanup_jobs.lua follows those that are of no step.
 
 local Call = require('store/lua/call')
+local Compensation = require('workflow/lua/compensation')
 local Db = require('store/lua/db')
 local Guardrails = require('workflow/lua/guardrails')
 local Hooks = require('jobs/lua/hooks')
+local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
 local Life = require('workflow/lua/life')
 local Runs = require('workflow/lua/runs')
+local StepFailures = require('workflow/lua/step_failures')
 local StepJobs = require('workflow/lua/step_jobs')
+
+local function is_of_step(extras) return extras.run and not extras.cleanup end
+
+local function wants_work(run) return run and Life.is_live(run) and not run.work.has_failed end
 
 -- The state that a job's payload lacks, in two pieces.
 local function shared_state(run)
@@ -29,9 +37,9 @@ end)
 local function unpaid(extras, cost) return extras.begun and 0 or cost - extras.charge end
 
 Hooks.may_start.add(function(extras, cost)
-  if not extras.run then return nil end
+  if not is_of_step(extras) then return nil end
   local run = Runs.get(extras.run)
-  if not run or not Life.is_live(run) then return StepJobs.withdraw end
+  if not wants_work(run) then return StepJobs.withdraw end
   local breach = Guardrails.check_cost(run, unpaid(extras, cost), 'a supervisor with a dearer handler for step')
   if Life.trip(run, breach) then return StepJobs.withdraw end
   return extras.shared and Db.read('EXISTS', Runs.key('state', run)) == 0 and Jobs.dead_for_lack_of("its run's state")
@@ -40,8 +48,9 @@ end)
 -- A shared state follows the job's entry in the claim's reply, unless the worker has it: its request lists those
 -- `states`.
 Hooks.started.add(function(extras, cost, claim)
-  local run = extras.run and Runs.get(extras.run)
+  local run = is_of_step(extras) and Runs.get(extras.run)
   if not run then return end
+  Runs.count_running(run.work, 1)
   if unpaid(extras, cost) ~= 0 then Guardrails.add(run, 'cost', unpaid(extras, cost)) end
   if not extras.shared then return end
   if not claim.has_state then
@@ -62,10 +71,10 @@ local function may_repeat(job, kind)
   local extras, run, cost = job.extras, Runs.get(job.extras.run), job.extras.cost or job.ticket.cost
   if kind == 'unstarted' then
     if not extras.begun then extras.charge = cost end
-    return run and Life.is_live(run)
+    return wants_work(run)
   end
   extras.begun = true
-  if not run or not Life.is_live(run) then return false end
+  if not wants_work(run) then return false end
   if kind ~= 'failed' and kind ~= 'later' then return true end
   if Life.trip(run, Guardrails.charge(run, cost, 'a retry of step')) then return false end
   extras.charge, extras.begun = cost, nil
@@ -73,34 +82,47 @@ local function may_repeat(job, kind)
 end
 
 Hooks.attempt_ended.add(function(job, outcome)
-  if not job.extras.run then return false end
-  local kind = outcome.kind
-  job.result_bytes, job.unstarted = outcome.result_bytes, kind == 'unstarted'
+  if not is_of_step(job.extras) then return false end
+  local kind, run = outcome.kind, Runs.get(job.extras.run)
+  job.result_bytes, job.outcome = outcome.result_bytes, kind
+  if run then Runs.count_running(run.work, -1) end
   if kind == 'succeeded' or kind == 'dead' or may_repeat(job, kind) then return false end
   if kind == 'failed' then Job.count(job, 'attempts') end
   Jobs.finish(job, 'cancelled', '')
   return true
 end)
 
+local function job_failed(run, job)
+  local extras, is_dead = job.extras, job.state == 'dead'
+  local item = { index = extras.item, job = job.id, error = is_dead and (extras.error or '') or 'it was cancelled' }
+  if is_dead then Index.add(Runs.key('dead', run), job.id) end
+  if not Runs.is_unfinished(run) then return is_dead and StepFailures.note(run, item) end
+  local unquoted = string.format('step "%s"%s: job %s %s', run.step, extras.item and ', item ' .. extras.item or '',
+    job.id, is_dead and 'is dead' or 'was cancelled')
+  local failure = StepFailures.take(run, item, { cause = is_dead and 'dead_job' or 'cancelled_job', unquoted = unquoted,
+    error = is_dead and unquoted .. ': ' .. item.error or unquoted })
+  if failure then Life.fail(run, failure) end
+end
+
 -- `job.result_bytes` is the result's size as JSON, which its worker measured.
 local function ended(job, result)
-  local extras, run = job.extras, job.extras.run and Runs.get(job.extras.run)
+  local extras, run = job.extras, is_of_step(job.extras) and Runs.get(job.extras.run)
   if not run then return end
   local index, work = extras.item or 0, run.work
   work.active = work.active - 1
+  if job.ticket and not job.outcome then Runs.count_running(work, -1) end
   if job.state ~= 'dead' then Db.write('HDEL', Runs.key('work', run), index) end
+  if job.state == 'cancelled' and (not job.ticket or job.outcome == 'unstarted') and not extras.begun then
+    Guardrails.add(run, 'cost', -extras.charge)
+  end
   if job.state == 'succeeded' then
     local is_kept = (work.keeps or not work.fans_out) and job.result_bytes ~= 0
     Db.write('HSET', Runs.key('results', run), index, is_kept and result or '')
-    return StepJobs.count_result(run, job.result_bytes or 0)
+    StepJobs.count_result(run, job.result_bytes or 0)
+  else
+    job_failed(run, job)
   end
-  if job.state == 'cancelled' and (not job.ticket or job.unstarted) and not extras.begun then
-    Guardrails.add(run, 'cost', -extras.charge)
-  end
-  if not Runs.is_unfinished(run) then return end
-  local what = job.state == 'dead' and 'is dead: ' .. (extras.error or '') or 'was cancelled'
-  local item = extras.item and ', item ' .. index or ''
-  Life.fail(run, string.format('step "%s"%s: job %s ', run.step, item, job.id) .. what)
+  Compensation.carry_on(run)
 end
 
 Hooks.ended.add(ended)
@@ -108,8 +130,14 @@ Hooks.ended.add(ended)
 Hooks.withdrawn.add(ended)
 
 Hooks.may_retry.add(function(job)
-  return job.extras.run
-    and string.format('job %s is part of a run; use `queue workflow retry %s`', job.id, job.extras.run)
+  local extras = job.extras
+  if not is_of_step(extras) then return nil end
+  local run = Runs.find(extras.run)
+  if run and run.status == 'failed' and not run.undone
+    and Db.read('HGET', Runs.key('work', run), extras.item or 0) == job.id then
+    return string.format('job %s is part of a run; use `queue workflow retry %s`', job.id, extras.run)
+  end
+  return string.format('job %s is part of run %s, which has no more use for it', job.id, extras.run)
 end)
 
 Hooks.pending.add(function() return Runs.next_move() < Call.NEVER end)

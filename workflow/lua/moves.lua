@@ -2,6 +2,7 @@
 -- run's it does nothing and returns nothing. So a move is made once, whoever works it out and however often.
 
 local Call = require('store/lua/call')
+local Compensation = require('workflow/lua/compensation')
 local Db = require('store/lua/db')
 local Functions = require('store/lua/functions')
 local Guardrails = require('workflow/lua/guardrails')
@@ -13,24 +14,29 @@ local Membership = require('fleet/lua/membership')
 local Policy = require('fleet/lua/policy')
 local Published = require('workflow/lua/published')
 local Runs = require('workflow/lua/runs')
+local StepFailures = require('workflow/lua/step_failures')
 local StepJobs = require('workflow/lua/step_jobs')
+local Waits = require('workflow/lua/waits')
 
 -- How long a run that has been taken is left to its taker.
 local HOLD_MS = 2000
 local RUNS_A_TAKE = 32
 local BYTES_A_REPLY = 512 * 1024
 local RESULTS_A_PAGE = 500
+local ERRORS_A_PAGE = 100
 local STEPS_REMEMBERED = 200
 
 local function hold(run)
   if Db.read('ZSCORE', 'moves', run.id) then Db.write('ZADD', 'moves', Call.now + HOLD_MS, run.id) end
 end
 
+local function may_move(run) return Life.is_live(run) or Compensation.awaits_move(run) end
+
 local function register_for_version(name, body)
   Functions.register(name, 'updates', function(arguments)
     Maintenance.run()
-    local run = Runs.get(arguments[1])
-    if not run or run.version ~= tonumber(arguments[2]) or not Life.is_live(run) then return {} end
+    local run, version = Runs.get(arguments[1]), tonumber(arguments[2])
+    if not run or not may_move(run) or run.version ~= version then return {} end
     hold(run)
     return body(run, arguments)
   end)
@@ -54,14 +60,15 @@ Functions.register('run_take', 'updates', function(arguments)
     or Index.due(key, Call.now, RUNS_A_TAKE)) do
     if i > 1 and (bytes > BYTES_A_REPLY or Call.is_spent()) then break end
     local run = Runs.get(id)
-    if Life.is_live(run) then
+    if may_move(run) then
       hold(run)
       local field = run.phase == 'wait' and 'signal' or run.phase == 'work' and not run.work.fans_out and '0'
       local output = field and Db.read('HGET', Runs.key('results', run), field) or ''
       local text = run.state_bytes <= BYTES_A_REPLY and Db.read('GET', Runs.key('state', run)) or ''
       reply[#reply + 1] = cjson.encode({ id = id, version = run.version, workflow = run.workflow, policy = run.policy,
         limits = run.limits, step = run.step, phase = run.phase, signal = run.signal, transitions = run.transitions,
-        state_bytes = run.state_bytes, work = run.work })
+        state_bytes = run.state_bytes, work = run.work, job = run.visit and run.visit.jobs and run.visit.jobs[1],
+        has_stopped = run.undoing })
       reply[#reply + 1] = text
       reply[#reply + 1] = output
       bytes = bytes + #text + #output
@@ -79,17 +86,27 @@ register_for_version('run_steps', function(run)
 end)
 
 -- queue_run_results ID VERSION FROM
--- Returns the results of a fan-out, from that index on.
+-- Returns the results of a fan-out, from that index on. What has not succeeded has null.
 register_for_version('run_results', function(run, arguments)
   local from, results, bytes, is_children = tonumber(arguments[3]), {}, 0, run.work.workflow
   local key = Runs.key(is_children and 'work' or 'results', run)
   for index = from, math.min(run.work.total, from + RESULTS_A_PAGE) - 1 do
     local result = Db.read('HGET', key, index)
-    if is_children then result = Db.read('GET', Runs.key('state', { id = result })) end
-    results[#results + 1], bytes = result, bytes + #result
-    if bytes > BYTES_A_REPLY then break end
+    if result and is_children then
+      local has_succeeded = not run.work.failed or Runs.get(result).status == 'succeeded'
+      result = has_succeeded and Db.read('GET', Runs.key('state', { id = result }))
+      Call.spend(run.work.failed and 1 or 0)
+    end
+    results[#results + 1], bytes = result or 'null', bytes + #(result or '')
+    if bytes > BYTES_A_REPLY or Call.is_spent() then break end
   end
   return results
+end)
+
+-- queue_run_errors ID VERSION FROM
+-- Returns the failures of the step in the order of their indexes, leaving out so many.
+register_for_version('run_errors', function(run, arguments)
+  return Db.read('ZRANGE', Runs.key('errors', run), arguments[3], arguments[3] + ERRORS_A_PAGE - 1)
 end)
 
 -- queue_run_draft ID VERSION OFFSET PIECE
@@ -101,18 +118,30 @@ register_for_version('run_draft', function(run, arguments)
 end)
 
 local function forget_work(run)
-  if run.work then Db.write('UNLINK', Runs.key('work', run)) end
+  if not run.work then return end
+  Db.write('UNLINK', Runs.key('work', run))
+  StepFailures.clear(run)
   run.work = nil
 end
 
-local function leave_step(run)
+local function leave_step(run, has_failed)
   if run.phase == 'enter' then return end
+  local status = has_failed and 'failed' or run.lapsed and run.events and 'timed_out'
+  if status then
+    run.visit = run.visit or {}
+    run.visit.status = status
+  end
+  Waits.clear(run)
   forget_work(run)
   Db.write('UNLINK', Runs.key('results', run))
   run.signal = nil
 end
 
-local function enter_step(run, work)
+local MAKE = {}
+
+-- The timeline is only added to, so each entry also has the `visit` of the step before it.
+function MAKE.enter(run, move)
+  local work = move.work
   if work then
     work.spread, work.owed, work.active, work.finished, work.bytes = 0, 0, 0, 0, 0
     run.work = work
@@ -124,22 +153,21 @@ local function enter_step(run, work)
   end
   run.phase, run.transitions = work and 'work' or 'wait', run.transitions + 1
   local items = work and work.fans_out and work.total or nil
-  local entry = cjson.encode({ step = run.step, at_ms = Call.now, items = items })
+  local entry = cjson.encode({ step = run.step, at_ms = Call.now, items = items, before = run.visit })
+  run.visit = work and work.total > 0 and {} or nil
   local is_full = Db.read('LRANGE', Runs.key('steps', run), STEPS_REMEMBERED - 1, -1)[1]
   Db.write('RPUSH', Runs.key('steps', run), entry)
   if is_full then Db.write('LPOP', Runs.key('steps', run)) end
-  if work then StepJobs.spread_single(run) end
+  if move.error then StepFailures.take(run, { error = move.error }) end
+  if work then StepJobs.spread_single(run) else Waits.start(run) end
   Runs.settle(run)
 end
-
-local MAKE = {}
-
-function MAKE.enter(run, move) enter_step(run, move.work) end
 
 function MAKE.wait(run)
   forget_work(run)
   Db.write('HDEL', Runs.key('results', run), 0)
   run.phase = 'wait'
+  Waits.start(run)
   Runs.settle(run)
 end
 
@@ -150,37 +178,59 @@ function MAKE.succeed(run)
   if run.index then StepJobs.count_result(Runs.get(run.parent), run.state_bytes) end
 end
 
--- The output or the signal that could not be used is dropped, so that a retry gets another.
+-- The output or the signal that could not be used is dropped, so that a retry gets another. But a step that has only
+-- made the state too large has done its work, and may need undoing.
 function MAKE.fail(run, move)
   if run.phase == 'wait' then
     run.signal = nil
-  elseif run.phase == 'work' and not run.work.fans_out then
+    Waits.clear(run)
+  elseif run.phase == 'work' and not run.work.fans_out and not (move.asked and run.work.undoable) then
     run.work.finished, run.work.bytes = 0, 0
     Db.write('HDEL', Runs.key('results', run), 0)
   end
-  if not Life.trip(run, move.guardrail and { guardrail = move.guardrail, owner = run, error = move.error }) then
-    Life.fail(run, move.error)
+  local failure = { cause = move.cause, error = move.error, unquoted = move.unquoted }
+  if not move.asked then return Life.fail(run, failure) end
+  failure.guardrail, failure.owner, failure.asked = move.cause, run, move.asked
+  Life.trip(run, failure)
+end
+
+-- The state of a run that has stopped stays as it is.
+local function conclude(run, move, state)
+  if move.compensate then
+    Compensation.note_finished(run, move.compensate,
+      state or Db.read('GET', Runs.key(move.drafted and 'draft' or 'state', run)))
   end
+  run.work.concluded = true
+  Runs.bump_version(run)
+  Db.write('ZREM', 'moves', run.id)
+  Compensation.carry_on(run)
+end
+
+local function make(run, move, state)
+  local key = Runs.key('state', run)
+  if move.drafted then
+    Db.rename(Runs.key('draft', run), key)
+  elseif state then
+    Db.write('SET', key, state)
+  end
+  run.state_bytes = state and #state or Db.read('STRLEN', key)
+  Runs.bump_version(run)
+  if move.compensate and move.kind ~= 'succeed' then
+    Compensation.note_finished(run, move.compensate, state or Db.read('GET', key))
+  end
+  if move.step then
+    leave_step(run, move.step_has_failed)
+    run.phase, run.step, run.events, run.wait_ms = 'enter', move.step, move.events, move.wait_ms
+  end
+  MAKE[move.kind](run, move)
 end
 
 -- queue_run_move ID VERSION MOVE [STATE]
--- MOVE is JSON: kind, and any of step (where it arrives) with events, work, error, guardrail and drafted (the new state
--- is the draft). Returns the run's status and its error or ''.
+-- MOVE is a MoveRequest of workflow/move_messages.hpp. Returns the run's status.
 register_for_version('run_move', function(run, arguments)
-  local move, key = cjson.decode(arguments[3]), Runs.key('state', run)
-  if move.drafted then
-    Db.rename(Runs.key('draft', run), key)
-  elseif arguments[4] then
-    Db.write('SET', key, arguments[4])
-  end
-  run.state_bytes = not move.drafted and arguments[4] and #arguments[4] or Db.read('STRLEN', key)
-  Runs.bump_version(run)
-  if move.step then
-    leave_step(run)
-    run.phase, run.step, run.events = 'enter', move.step, move.events
-  end
-  MAKE[move.kind](run, move)
-  return { run.status, run.error or '' }
+  local move = cjson.decode(arguments[3])
+  if move.kind == 'conclude' then conclude(run, move, arguments[4]) else make(run, move, arguments[4]) end
+  return { run.status }
 end)
 
 local function spread_children(run, states, first)

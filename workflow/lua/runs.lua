@@ -4,6 +4,8 @@
 --   `results:ID`  by index, the results of those that have; and `signal`, the JSON of a signal that waits
 --   `children`    a parent's id and a child's, joined       `run_index`   every id
 --   `moves`       the runs that have a move to make, by when they may be taken
+--   `run_lists`   each id after a list's name and a tab: s and its status, w and its workflow, g and its group
+--   `dead:ID`     the ids of its dead jobs
 
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
@@ -32,11 +34,19 @@ local RUNS = {
     'queue', 'group', 'priority', 'key', 'deadline_at', 'ended_at',
     'walk', 'draft', -- see workflow/lua/walks.lua, and queue_run_draft
     'waiters', 'bytes', 'retired', -- of a root, for its whole tree; see workflow/lua/trees.lua
+    'cause', 'asked', -- why it failed; and if a guardrail of its own tripped, how much was asked of that
+    'visit', -- of the last step that it entered: the first `jobs`, how many `failed`, a `status` unless it succeeded
+    'wait_ms', 'wake_at', 'lapsed', -- see workflow/lua/waits.lua
+    'excused', -- its parent has taken its failure and goes on, so no failure in it keeps the tree
+    'undo', 'undoing', -- see workflow/lua/compensation.lua
+    'undone', -- the id of a run that has begun to compensate, itself or one that it waits for; so it cannot be resumed
+    'told', 'stuck', -- its last on_failure job; see workflow/lua/cleanup_jobs.lua
   },
   prepare = function(run, id) run.id = id end,
 }
 
--- Counts by name: s and a status, w and a workflow (its unfinished runs), g and a guardrail (its trips).
+-- Counts by name: s and a status, w and a workflow (its unfinished runs), g and a guardrail (its trips), and f, a
+-- workflow, a tab and a cause (its failures).
 local TALLIES = { key = 'run_tallies', fields = { 'count' } }
 
 function Runs.get(id) return Rows.get(RUNS, id) end
@@ -86,22 +96,66 @@ function Runs.require(id, code)
   return Runs.find(id) or Call.refuse(code or 'STATE', 'there is no run %s', Input.quote(id))
 end
 
-local COUNTED_AS = { running = 'live', waiting = 'live', failed = 'failed' }
+function Runs.is_unfinished(run) return run.status == 'running' or run.status == 'waiting' end
 
-function Runs.is_unfinished(run) return COUNTED_AS[run.status] == 'live' end
+-- Whether the step that the run's parent is at has started it.
+function Runs.is_in_step(run)
+  local parent = run.index and Runs.get(run.parent)
+  return parent and parent.work and Db.read('HGET', Runs.key('work', parent), run.index) == run.id
+end
+
+-- Adds to `live`, `failed` or `stuck` of the run and its ancestors.
+function Runs.add(run, counter, count)
+  for _, each in ipairs(Runs.chain(run)) do
+    each[counter] = (each[counter] or 0) + count
+    if counter == 'failed' and each.excused then return end
+  end
+end
+
+local function count_in_tree(run, count)
+  local counter = (Runs.is_unfinished(run) or run.undoing) and 'live' or run.status == 'failed' and 'failed'
+  if counter then Runs.add(run, counter, count) end
+end
+
+-- For `status` and `undoing`, by which a run counts in its tree.
+function Runs.set(run, field, value)
+  count_in_tree(run, -1)
+  run[field] = value
+  count_in_tree(run, 1)
+end
+
+function Runs.set_excused(run, is_excused)
+  if run.excused == is_excused then return end
+  run.excused = is_excused
+  Runs.add(Runs.get(run.parent), 'failed', is_excused and -run.failed or run.failed)
+end
+
+-- `change` is Index.add or Index.remove.
+function Runs.list(run, change)
+  change('run_lists', 's' .. run.status .. '\t' .. run.id)
+  change('run_lists', 'w' .. run.workflow .. '\t' .. run.id)
+  if run.group then change('run_lists', 'g' .. run.group .. '\t' .. run.id) end
+end
+
+-- A run of an earlier release may have started work that was never counted.
+function Runs.count_running(work, count) work.running = math.max(0, (work.running or 0) + count) end
 
 local function count_status(run, count)
-  local counter = COUNTED_AS[run.status]
   Runs.add_to_tally('s' .. run.status, count)
-  if counter == 'live' then Runs.add_to_tally('w' .. run.workflow, count) end
-  for _, each in ipairs(counter and Runs.chain(run) or {}) do each[counter] = each[counter] + count end
+  if Runs.is_unfinished(run) then Runs.add_to_tally('w' .. run.workflow, count) end
+  local parent = run.index and run.status == 'running' and Runs.get(run.parent)
+  if parent and parent.work then Runs.count_running(parent.work, count) end
 end
 
 function Runs.set_status(run, status)
-  if run.status == status then return end
-  if run.status then count_status(run, -1) end
-  run.status = status
+  local before = run.status
+  if before == status then return end
+  if before then count_status(run, -1) end
+  Runs.set(run, 'status', status)
   count_status(run, 1)
+  if not before then return Runs.list(run, Index.add) end
+  Index.remove('run_lists', 's' .. before .. '\t' .. run.id)
+  Index.add('run_lists', 's' .. status .. '\t' .. run.id)
 end
 
 -- A move that is being worked out from the old version will be refused.
@@ -111,15 +165,28 @@ function Runs.bump_version(run)
   run.draft = nil
 end
 
+-- Whether each job or child of the step has succeeded or failed.
+function Runs.is_work_over(work) return work.finished + (work.failed or 0) == work.total end
+
+function Runs.ask_for_move(run)
+  Db.write('ZADD', 'moves', Call.now, run.id)
+  Hints.send('move')
+end
+
+local function is_at_work(run)
+  local work = run.work
+  if work.has_failed then return run.walk and run.walk.kind == 'abandon' end
+  return work.spread == work.total and not Runs.is_work_over(work)
+end
+
 -- Lists the run in `moves` if it has one to make, and says whether it is waiting.
 function Runs.settle(run)
-  local work, waits = run.work, run.phase == 'wait' and not run.signal
+  local waits = run.phase == 'wait' and not run.signal and not run.lapsed
   Runs.set_status(run, waits and 'waiting' or 'running')
-  if waits or run.phase == 'work' and work.spread == work.total and work.finished < work.total then
+  if waits or run.phase == 'work' and is_at_work(run) then
     Db.write('ZREM', 'moves', run.id)
   else
-    Db.write('ZADD', 'moves', Call.now, run.id)
-    Hints.send('move')
+    Runs.ask_for_move(run)
   end
 end
 

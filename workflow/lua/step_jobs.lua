@@ -3,9 +3,13 @@
 --   handler, or workflow      a handler comes with any of queue, group, limit, cost and tokens
 --   fans_out, keeps           the step has items, and keeps their results
 --   cut_from, cut_to          the bytes of the state that an item's payload leaves out
+--   max_failures              how many of those may fail
+--   catches, undoable         the step has on_error; it has compensate
 -- and the step's progress:
 --   spread                    the next index to make
 --   owed, active, finished    how many are paid for and not made, are unfinished jobs, and have succeeded
+--   running, failed           how many run now, and have failed; see workflow/lua/step_failures.lua
+--   has_failed, concluded     the step has failed and the run goes on; the run has stopped and made its last move
 --   bytes, price              the size of their results, and the cost of one job
 --   again                     the run has been resumed, so an index may have its job or its result already
 -- Such a job's extras have:
@@ -17,15 +21,18 @@
 local Clock = require('store/lua/clock')
 local Db = require('store/lua/db')
 local Guardrails = require('workflow/lua/guardrails')
+local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
 local Life = require('workflow/lua/life')
 local Runs = require('workflow/lua/runs')
+local StepFailures = require('workflow/lua/step_failures')
 
 local StepJobs = {}
 
 -- A larger state is not copied into the step's job.
 local COPIED_STATE_BYTES = 256 * 1024
+local JOBS_REMEMBERED = 3
 
 local function route_of(run)
   local work = run.work
@@ -35,11 +42,12 @@ end
 
 -- After a resume: whether the index still needs a new job. A dead one gets fresh attempts instead, and keeps its id.
 local function needs_job(run, index)
-  if Db.read('HEXISTS', Runs.key('results', run), index) == 1 then return false end
+  if Db.read('HEXISTS', Runs.key('results', run), index) == 1 or StepFailures.at(run, index) then return false end
   local id, work = Db.read('HGET', Runs.key('work', run), index), run.work
   local job = id and Jobs.find(id)
   if job and job.state == 'dead' then
     job.extras.charge, job.extras.begun, work.owed, work.active = work.price, nil, work.owed - 1, work.active + 1
+    Index.remove(Runs.key('dead', run), id)
     Jobs.revive(job)
   end
   return not job
@@ -58,6 +66,10 @@ function StepJobs.spread(run, payloads, first, shared)
       extras.item, extras.blob = work.fans_out and index or nil, #payload > Job.INLINE_BYTES and #payload or nil
       if extras.blob then Job.put_blob(stamp .. route.tag, payload) end
       ids[last + 1], ids[last + 2] = string.format('%d', index), stamp .. route.tag
+      if run.visit and index < JOBS_REMEMBERED then
+        run.visit.jobs = run.visit.jobs or {}
+        run.visit.jobs[index + 1] = stamp .. route.tag
+      end
       members[#members + 1] = route.prefix .. stamp .. Job.extras_text(extras) .. '\n'
         .. (extras.blob and '' or payload)
     end
@@ -77,7 +89,8 @@ function StepJobs.spread_single(run)
 end
 
 function StepJobs.withdraw(job)
-  job.extras.error = 'its run has ended'
+  local run = Runs.get(job.extras.run)
+  job.extras.error = run and Runs.is_unfinished(run) and 'its step has failed' or 'its run has ended'
   Jobs.cancel(job)
 end
 
@@ -86,7 +99,7 @@ function StepJobs.count_result(run, bytes)
   local work = run.work
   work.finished, work.bytes = work.finished + 1, work.bytes + bytes + 1
   if not Runs.is_unfinished(run) or Life.trip(run, Guardrails.check_results(run)) then return end
-  if work.finished == work.total and work.spread == work.total then Runs.settle(run) end
+  if Runs.is_work_over(work) then Runs.settle(run) end
 end
 
 return StepJobs

@@ -1,5 +1,6 @@
--- The keeping of trees of runs that are over. A tree is kept whole. Once none of its runs is unfinished or failed, and
--- no command waits for one, it is `retired` into the sorted set `runs_ended`, and counts towards the retention's size.
+-- The keeping of trees of runs that are over. A tree is kept whole. Once none of its runs is unfinished, failed or
+-- stuck, and no command waits for one, it is `retired` into the sorted set `runs_ended`, and counts towards the
+-- retention's size.
 -- `meta.run_bytes` is the size of all retired trees.
 
 local Call = require('store/lua/call')
@@ -42,7 +43,7 @@ function Trees.unretire(root)
 end
 
 function Trees.retire_if_over(root)
-  if root.parent or root.retired or root.live + root.failed > 0 then return end
+  if root.parent or root.retired or root.live + root.failed + (root.stuck or 0) > 0 then return end
   if root.waiters then return waiters_timer.set(root.id, Call.now + WAITERS_MS) end
   root.retired = true
   count_bytes(root.bytes)
@@ -55,6 +56,19 @@ function Trees.add_ended(run)
   local root = Runs.root(run)
   Trees.unretire(root)
   root.bytes = root.bytes + RUN_OVERHEAD + run.state_bytes
+  Trees.retire_if_over(root)
+end
+
+-- For a child whose parent goes on without it.
+function Trees.excuse(child)
+  Runs.set_excused(child, true)
+  if child.status == 'failed' then Trees.add_ended(child) end
+end
+
+-- For a change to what keeps the run's tree.
+function Trees.reconsider(run)
+  local root = Runs.root(run)
+  Trees.unretire(root)
   Trees.retire_if_over(root)
 end
 

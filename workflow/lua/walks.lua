@@ -3,6 +3,7 @@
 -- The index `walks` has the root's id and the run's, joined, for each walk. The kinds:
 --   halt     withdraws unstarted jobs and fails descendants      cancel   cancels all jobs and descendants
 --   resume   takes up the descendants that a halt has stopped    delete   leaves nothing
+--   abandon  cancels the jobs or children of a step that has failed, after which the run goes to the step's on_error
 
 local Call = require('store/lua/call')
 local Hints = require('store/lua/hints')

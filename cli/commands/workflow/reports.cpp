@@ -2,6 +2,7 @@
 
 #include "cli/commands/commands.hpp"
 #include "cli/commands/workflow/input.hpp"
+#include "cli/commands/workflow/selection.hpp"
 #include "cli/commands/workflow/text.hpp"
 #include "cli/output/output.hpp"
 #include "cli/session.hpp"
@@ -18,8 +19,11 @@ constexpr std::int64_t runs_listed = 100;
 ExitStatus run_workflow_status(const Arguments& arguments) {
   CommandSession session(arguments);
   const std::string id = arguments.text("RUN").value_or("");
+  RunDetails run = arguments.json() ? inspect_run_with_state(session.client, id, children_in_json)
+                                    : inspect_run(session.client, id, children_in_text);
+  explain_run(session.client, run);
   if (arguments.json()) {
-    print(to_json(inspect_run_with_state(session.client, id, children_in_json)).line());
+    print(to_json(run).line());
     return ExitStatus::done;
   }
   const auto look_up = [&](const std::string& child) -> std::optional<RunDetails> {
@@ -30,15 +34,14 @@ ExitStatus run_workflow_status(const Arguments& arguments) {
       return std::nullopt;
     }
   };
-  print(run_for_people(inspect_run(session.client, id, children_in_text), look_up));
+  print(run_for_people(run, look_up));
   return ExitStatus::done;
 }
 
 ExitStatus run_workflow_list(const Arguments& arguments) {
-  const RunFilter filter{.status = arguments.choice("--status", {run_statuses.begin(), run_statuses.end()}),
-                         .workflow = arguments.name("--workflow"),
-                         .after = arguments.name("--after"),
-                         .roots = arguments.has("--roots")};
+  RunFilter filter = run_filter_of(arguments);
+  filter.after = arguments.name("--after");
+  filter.roots = arguments.has("--roots");
   const auto max_runs = static_cast<std::size_t>(arguments.integer("--limit", 1, max_amount).value_or(runs_listed));
   CommandSession session(arguments);
   auto runs = list_runs(session.client, filter, max_runs + 1);
@@ -68,11 +71,9 @@ Command workflow_status_command() {
 Command workflow_list_command() {
   return {.name = "workflow list",
           .summary = "List runs, newest first",
-          .flags = {{"--status", "S", "running, waiting, succeeded, failed or cancelled"},
-                    {"--workflow", "NAME", "Only those of this workflow"},
-                    {"--roots", "", "Only those that no other run started"},
-                    {"--limit", "N", "At max_runs so many; 100 if left out"},
-                    {"--after", "RUN", "Go on after this one"}},
+          .flags = with_run_selectors({{"--roots", "", "Only those that no other run started"},
+                                       {"--limit", "N", "At most so many; 100 if left out"},
+                                       {"--after", "RUN", "Go on after this one"}}),
           .examples = {"queue workflow list --status failed --roots"},
           .run = run_workflow_list};
 }

@@ -15,9 +15,15 @@
 namespace queue {
 namespace {
 
+/// One that a pool sets for its jobs.
+std::optional<std::string> job_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0' ? std::optional<std::string>(value) : std::nullopt;
+}
+
 std::optional<std::string> parent_run(const Arguments& arguments) {
-  const char* own = std::getenv("QUEUE_RUN");
-  return own != nullptr && *own != '\0' ? own : arguments.name("--parent");
+  const auto own = job_variable("QUEUE_RUN");
+  return own ? own : arguments.name("--parent");
 }
 
 std::string start_or_suggest(CommandSession& session, const NewRun& run) {
@@ -75,6 +81,7 @@ ExitStatus run_workflow_start(const Arguments& arguments) {
              .state = object_operand(arguments, "STATE"),
              .options = {.idempotency_key = arguments.name("--idempotency-key"),
                          .parent = parent_run(arguments),
+                         .job = job_variable("QUEUE_JOB_ID"),
                          .queue = arguments.name("--queue"),
                          .group = arguments.name("--group"),
                          .priority = arguments.integer("--priority", -max_priority, max_priority),

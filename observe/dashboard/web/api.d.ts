@@ -108,14 +108,32 @@ interface Run {
   ended_at_ms: number | null;
   deadline_at_ms: number | null;
   events: string[];
+  wakes_at_ms: number | null;
   items: number | null;
   items_done: number | null;
+  items_failed: number | null;
+  items_running: number | null;
+  items_waiting: number | null;
+  compensation: { total: number; succeeded: number; dead: number; cancelled: number } | null;
+}
+
+interface EnteredStep {
+  step: string;
+  status: string;
+  at_ms: number;
+  items: number | null;
+  items_failed: number | null;
+  jobs: string[];
 }
 
 interface RunDetails extends Run {
   version: string;
-  budget: Record<string, { limit: number | null; used: number }>;
-  timeline: { step: string; at_ms: number; items: number | null }[];
+  budget: Record<string, { limit: number | null; used: number; asked?: number }>;
+  timeline: EnteredStep[];
+  is_before_step: boolean;
+  why: Why | null;
+  on_failure_job: string | null;
+  compensations: { step: string; handler: string; state: string; job: string | null; error: string | null }[];
   children: Run[];
   child_count: number;
 }

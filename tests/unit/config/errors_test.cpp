@@ -94,9 +94,11 @@ TEST_CASE("A handler is checked") {
 }
 
 TEST_CASE("A workflow is checked, by line") {
-  check_sole_errors("", {{"[workflows.w]", "steps is missing"},
-                         {"workflows.w.steps = []", "at least one step"},
-                         {"workflows.w.steps = 'a'", "a list of tables"}});
+  check_sole_errors("",
+                    {{"[workflows.w]", "steps is missing"},
+                     {"workflows.w.steps = []", "at least one step"},
+                     {"workflows.w = { on_failure = 'h', steps = [{ name = 's', end = true }] }", "unknown handler"},
+                     {"workflows.w.steps = 'a'", "a list of tables"}});
   check_sole_errors(
       "handlers.plan.command = 'true'\n[workflows.tree]\nsteps = [{ name = 'first', handler = 'plan' },\n",
       {{"{ name = 'b', handler = 'plna' }",
@@ -115,6 +117,17 @@ TEST_CASE("A workflow is checked, by line") {
        {"{ name = 'b', handler = 'plan', for_each = 'k', result = '_r' }", "must not start with _"},
        {"{ name = 'b', handler = 'plan', start_workflows = 'k', workflow = 'tree' }", "contradicts start_workflows"},
        {"{ name = 'b', handler = 'plan', for_each = 'k', on = { go = 'b' } }", "contradicts for_each"},
+       {"{ name = 'b', handler = 'plan', on_error = 'frist' }", "on_error: unknown step \"frist\"; did you mean"},
+       {"{ name = 'b', on = { go = 'b' }, timeout = 1, on_timeout = 'c' }", "on_timeout: unknown step"},
+       {"{ name = 'b', handler = 'plan', compensate = 'plna' }", "compensate: unknown handler"},
+       {"{ name = 'b', handler = 'plan', errors = '_e' }", "must not start with _"},
+       {"{ name = 'b', handler = 'plan', for_each = 'k', result = 'r', errors = 'r' }", "same key as result"},
+       {"{ name = 'b', handler = 'plan', for_each = 'k', max_failures = '101%' }", "a share from"},
+       {"{ name = 'b', handler = 'plan', for_each = 'k', max_failures = 'nan%' }", "a share from"},
+       {"{ name = 'b', handler = 'plan', for_each = 'k', max_failures = '3' }", "a number without quotes"},
+       {"{ name = 'b', handler = 'plan', for_each = 'k', max_failures = -1 }", "must be from 0"},
+       {"{ name = 'b', handler = 'plan', sleep = '1s' }", "contradicts handler"},
+       {"{ name = 'b', on = { go = 'b' }, sleep = '1s' }", "set timeout"},
        {"{ name = 'b', on = { go = 'b' }, end = true }", "contradicts on"}},
       "]");
 }
@@ -217,6 +230,13 @@ TEST_CASE("What could never start is a warning") {
       {handler + "memory_limit = 512", "give a unit"},
       {step + "queue = 'q'\ncost_units = 3\n[queues.q]\ncost_budget = 2", "exceeds queues.q.cost_budget"},
       {step + "cost_units = 3\n[workflows.w]\nmax_cost_units = 2", "exceeds the workflow's max_cost_units"},
+      {step + "max_failures = 1", "max_failures: has no effect"},
+      {step + "errors = 'e'", "errors: is always empty"},
+      {step + "timeout = '1s'", "set its handler's timeout"},
+      {step + "on = { go = 's' }\non_timeout = 's'", "on_timeout: has no effect"},
+      {"workflows.w.steps = [{ name = 's', sleep = 1, on_error = 's' }]", "on_error: has no effect"},
+      {handler + "[workflows.w]\nsteps = [{ name = 's', end = true, compensate = 'a' }]", "compensate: has no effect"},
+      {"workflows.w = { deadline = '1m', steps = [{ name = 's', sleep = '1h' }] }", "deadline of 1m comes first"},
       {"workflows.w.steps = [{ name = 's', end = true, tokens = 1 }]", "no effect"}};
   for (const auto& [text, wanted] : cases) {
     CAPTURE(text);

@@ -136,7 +136,7 @@ TEST_CASE("Every key is read") {
                                       {.name = "deeper", .start_workflows = "topics", .workflow = "research"},
                                       {.name = "review", .on = {{"approve", "done"}, {"reject", "dig"}}},
                                       {.name = "done", .end = true}};
-  CHECK(config.workflows.at("research") == WorkflowConfig{"research", "v2", 20, 12, 32_KiB, 40, 8, 50, 1h, steps});
+  CHECK(config.workflows.at("research") == WorkflowConfig{"research", "v2", 20, 12, 32_KiB, 40, 8, 50, 1h, {}, steps});
 }
 
 TEST_CASE("A file saved on Windows reads the same") {

@@ -4,6 +4,8 @@
 #include "jobs/job_view.hpp"
 #include "tests/unit/catch.hpp"
 #include "workflow/advancer.hpp"
+#include "workflow/bulk.hpp"
+#include "workflow/failure_log.hpp"
 #include "workflow/runs.hpp"
 
 namespace queue::rig {
@@ -29,15 +31,14 @@ steps = [{ name = "wait", on = { go = "wait" } }]
 struct RunsBoundary : Boundary {
   /// Makes every move, and decodes strictly what the store sends for each.
   void advance() {
-    Advancer advancer(
-        [this](std::string_view function, const Parts& arguments) {
-          Parts reply = client.call(function, arguments);
-          for (std::size_t at = 1; function == "run_take" && at < reply.size(); at += 3)
-            taken.push_back(strictly<TakenRun>(reply[at]));
-          if (function == "run_steps") strictly<std::vector<StepConfig>>(reply.at(0));
-          return reply;
-        },
-        [this](const MadeMove& move) { last_move = move; });
+    Advancer advancer([this](std::string_view function, const Parts& arguments) {
+      Parts reply = client.call(function, arguments);
+      for (std::size_t at = 1; function == "run_take" && at < reply.size(); at += 3)
+        taken.push_back(strictly<TakenRun>(reply[at]));
+      if (function == "run_steps") strictly<std::vector<StepConfig>>(reply.at(0));
+      if (function == "run_errors") strictly<StepFailure>(reply.at(0));
+      return reply;
+    });
     while (advancer.advance() == Advancer::Found::moves) {
     }
   }
@@ -46,7 +47,7 @@ struct RunsBoundary : Boundary {
   void finish(const Taken& job, const char* result) { rig.exchange({}, {{.id = job.id, .result = result}}, 0); }
 
   std::vector<TakenRun> taken;
-  MadeMove last_move;
+  Strings notices;
 };
 
 TEST_CASE_METHOD(RunsBoundary, "A run that uses every key fits the structs at each of its steps") {
@@ -111,9 +112,48 @@ TEST_CASE_METHOD(RunsBoundary, "A run's error quotes the data that failed it, an
     if (output != nullptr) finish(claim().at(0), output);
     advance();
     CHECK_THAT(inspect(id).error.value_or(""), Catch::Contains("secret"));
-    CHECK(std::tie(last_move.run, last_move.status) == std::tuple(id, "failed"));
-    CHECK_THAT(last_move.error, Catch::Contains("cannot") && !Catch::Contains("secret"));
+    notices = rig.call("run_failures", notices);
+    REQUIRE(notices.size() == 1);
+    const auto notice = strictly<FailureNotice>(notices[0]);
+    CHECK(notice.run == id);
+    CHECK_THAT(notice.error, Catch::Contains("cannot") && !Catch::Contains("secret"));
   }
+}
+
+TEST_CASE_METHOD(RunsBoundary, "A run that uses every key for failure fits the structs") {
+  rig.join("s", R"(
+[handlers.a]
+[workflows.w]
+on_failure = "a"
+steps = [
+  { name = "dig", for_each = "l", handler = "a", max_failures = "50%", errors = "e", on_error = "ask", compensate = "a" },
+  { name = "ask", on = { go = "ask" }, timeout = "1s" },
+])");
+  const std::string id = start_run(client, {.workflow = "w", .state = R"({"l":[1,2]})"});
+  advance();
+  const std::vector<Taken> items = claim();
+  REQUIRE(items.size() == 2);
+  rig.exchange({}, {{.id = items[0].id, .kind = "dead"}}, 0);
+  RunDetails run = inspect(id);
+  CHECK(std::tie(run.items_failed, run.items_running, run.awaited_job) == std::tuple(1, 1, items[1].id));
+  finish(items[1], "2");
+  advance();
+  CHECK(inspect(id).wakes_at_ms == rig.now() + 1001);
+
+  rig.pass(1001);
+  advance();
+  run = inspect(id);
+  CHECK(std::tie(run.cause, run.compensations.at(0).job) == std::tuple("timeout", run.awaited_job));
+  CHECK(run.timeline.at(0).jobs == Strings{items[0].id, items[1].id});
+  CHECK(strictly<RunTotals>(rig.call("run_totals").at(0)).failures.at("w").at("timeout") == 1);
+  const auto selected = strictly<SelectedRun>(rig.call("run_select", {R"({"action":"retry"})"}).at(1));
+  CHECK_THAT(selected.objection.value_or(""), Catch::Contains("begun to compensate"));
+
+  // A notice that its taker never confirms is given out again.
+  const Strings taken_notices = rig.call("run_failures");
+  CHECK(rig.call("run_failures").empty());
+  rig.pass(10'000);
+  CHECK(rig.call("run_failures") == taken_notices);
 }
 
 }  // namespace

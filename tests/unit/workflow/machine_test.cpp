@@ -45,7 +45,7 @@ TEST_CASE("_next_step wins over on and end, and a kept signal over _event") {
 TEST_CASE("A fan-out is checked whole before it starts") {
   CHECK(move_after("plan", "{}", R"({"l":[1,2]})").items == 2);
   CHECK(move_after("plan", "{}", R"({"l":null})").kind == Move::Kind::enter);
-  CHECK(move_after("plan", "{}", R"({"l":[1,2,3]})").guardrail == "max_for_each_items");
+  CHECK(move_after("plan", "{}", R"({"l":[1,2,3]})").cause == "max_for_each_items");
   CHECK_THAT(move_after("plan", "{}", R"({"l":"ab"})").error, Contains("needs a list") && Contains(R"("ab")"));
   CHECK_THAT(move_after("plan", "{}", R"({"l":[{},7],"_next_step":"spawn"})").error, Contains("element 1"));
 }
