@@ -2,7 +2,6 @@
 import json
 import os
 import sys
-from pathlib import Path
 
 import pytest
 import redis
@@ -135,7 +134,7 @@ def test_a_flood_of_stderr_is_logged_in_part_with_its_end(site):
 
 
 def data_bytes(site):
-    def size(path: Path):
+    def size(path):
         try:
             return path.stat().st_size
         except FileNotFoundError:
