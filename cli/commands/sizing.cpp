@@ -64,7 +64,7 @@ std::string sizing_json(const SizingInput& input, const PoolSize& size, const St
     JsonObject json;
     json.add("host", each.host).add("pid", each.pid).add("workers", each.workers.size());
     json.add("min_workers", each.min_workers).add("max_workers", each.max_workers).add("constraint", each.sizing);
-    json.add("memory_throttles", each.memory_throttles);
+    json.add("memory_throttles", each.memory_throttles).add("largest_job_bytes", each.largest_job);
     supervisors.add(json.add("redis_connections", redis_connections(each.max_workers)));
   }
   return JsonObject()
@@ -110,10 +110,11 @@ std::string sizing_text(const SizingInput& input, const PoolSize& size, const St
   }
   here.add({"Redis connections", redis_connections(size.max_workers), "", "one a worker and three for the supervisor"});
 
-  Table running{"SUPERVISOR", "WORKERS", "MIN", "MAX", "CONSTRAINT", "CONNECTIONS", "SPIKES"};
+  Table running{"SUPERVISOR", "WORKERS", "MIN", "MAX", "CONSTRAINT", "CONNECTIONS", "LARGEST JOB", "SPIKES"};
   for (const auto& each : status.supervisors) {
     running.add({supervisor_name(each), each.workers.size(), each.min_workers, each.max_workers, each.sizing,
-                 redis_connections(each.max_workers), spike_guard(each)});
+                 redis_connections(each.max_workers), each.largest_job ? format_size(*each.largest_job) : "",
+                 spike_guard(each)});
   }
   return here.text() + (status.supervisors.empty() ? "" : "\n") + running.text();
 }

@@ -166,10 +166,9 @@ def test_the_private_store_refuses_pushes_at_its_bound_and_still_drains(site):
 
 def test_a_private_store_past_its_bound_still_takes_the_library(site):
     site.configure('[handlers.job]\ncommand = ["wc", "-c"]', private=True)
-    id = site.run("push", "job", "-", stdin=os.urandom(8 << 20)).stdout.strip()
-    bound = private_command(site, "INFO", "memory")["maxmemory"]
+    site.run("push", "job", "-", stdin=os.urandom(8 << 20))
     private_command(site, "FUNCTION", "FLUSH")
     private_command(site, "CONFIG", "SET", "maxmemory", "4mb")
     site.work()
-    site.wait_state(id, "succeeded")
-    wait_until(lambda: private_command(site, "INFO", "memory")["maxmemory"] == bound)
+    site.wait_counts(succeeded=1)  # A full store keeps no record of it.
+    assert private_command(site, "INFO", "memory")["maxmemory"] == 4 << 20

@@ -67,7 +67,8 @@ def test_a_job_too_large_for_every_pool_waits_aside_until_a_larger_comes(site):
     site.push_many([{"payload": {"gate": "never"}}] * 3)
     served.wait_metrics({'waiting_by_reason{queue="default",reason="memory"}': 1,
                          'waiting_by_reason{queue="default",reason="pool_full"}': 2})
-    assert 300 * MIB < served.metrics()["largest_job_bytes"] < 400 * MIB
+    for figures in (served.metrics(), site.json("sizing")["supervisors"][0]):
+        assert 300 * MIB < figures["largest_job_bytes"] < 400 * MIB
     site.work("--config", configure(site, 800, file="large.toml"))
     site.wait_state(large, "succeeded")
 
