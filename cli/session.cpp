@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "cli/settings.hpp"
-#include "workflow/policy.hpp"
+#include "schedules/policy.hpp"
 
 namespace queue {
 

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "cli/commands/schedule/options.hpp"
 #include "config/load.hpp"
 #include "config/passwords.hpp"
 #include "config/redis_url.hpp"
@@ -40,7 +41,7 @@ std::optional<Override> override_from(const Arguments& arguments, std::string_vi
 
 Config usable_config(const std::string& path) {
   try {
-    return load_config(path);
+    return load_config(path, check_schedules);
   } catch (const InputError& error) {
     throw InputError(fmt::format("cannot use the config\n{}", hide_passwords(error.what())));
   }

@@ -8,6 +8,7 @@ set(QUEUE_LAYERS
     "budgets admission"
     "jobs"
     "workflow"
+    "schedules"
     "migration worker"
     "observe"
     "supervisor"

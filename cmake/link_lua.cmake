@@ -39,6 +39,9 @@ foreach(module IN LISTS linked)
   math(EXPR line "${line} + ${count} + 1")
 endforeach()
 
+include(${ROOT}/cmake/zone_names.cmake)
+string(REPLACE "@ZONE_NAMES@" "${zone_names}" body "${body}")
+
 file(WRITE ${OUTPUT} "#!lua name=queue
 local modules, SOURCE_MAP = {}, { ${source_map}}
 local function require(name) return modules[name] end

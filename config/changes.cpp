@@ -36,6 +36,9 @@ class ChangeList {
     Table::each([&](std::string_view name, auto member, auto rule) {
       if (before.*member != after.*member) compare(key_path(path, name), before.*member, after.*member, rule);
     });
+    if constexpr (requires { Table::other_keys; }) {
+      if (before.*Table::other_keys != after.*Table::other_keys) lines.push_back(path + ": options changed");
+    }
   }
 
   std::vector<std::string> lines;

@@ -145,6 +145,19 @@ struct WorkflowConfig {
   bool operator==(const WorkflowConfig&) const = default;
 };
 
+struct ScheduleConfig {
+  std::optional<std::string> cron;
+  std::optional<Duration> every;
+  std::optional<std::string> timezone;
+  std::optional<std::string> handler;
+  std::optional<std::string> workflow;
+  std::optional<std::string> payload;  ///< JSON
+  std::optional<std::string> text;     ///< a payload that is not JSON
+  bool overlap = false;
+  ByName<std::string> push_options;  ///< every other key, with its value as written
+  bool operator==(const ScheduleConfig&) const = default;
+};
+
 struct Config {
   std::string path;    ///< absolute, with symlinks left as they are; empty when there is no file
   std::string folder;  ///< where relative paths start and handlers run
@@ -159,6 +172,7 @@ struct Config {
   ByName<Limits> plans;
   ByName<HandlerConfig> handlers;
   ByName<WorkflowConfig> workflows;
+  ByName<ScheduleConfig> schedules;
   std::vector<std::string> warnings;  ///< as `file:line:column: warning: message`; the config works all the same
 };
 

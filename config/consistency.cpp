@@ -118,6 +118,23 @@ void check_handler(const HandlerConfig& handler, const Setting& written) {
   }
 }
 
+void check_one_of(const Setting& table, std::string_view key, std::string_view other) {
+  if (table.is_table() && table.find(key).has_value() == table.find(other).has_value()) {
+    table.at(other).error(fmt::format("give {} or {}{}", key, other, table.find(key) ? ", not both" : ""));
+  }
+}
+
+void check_schedule(const Config& config, const ScheduleConfig& schedule, const Setting& written) {
+  check_one_of(written, "cron", "every");
+  check_one_of(written, "handler", "workflow");
+  if (schedule.payload) check_one_of(written, "payload", "text");
+  check_exists(written.at("handler"), "handler", schedule.handler, config.handlers);
+  check_exists(written.at("workflow"), "workflow", schedule.workflow, config.workflows);
+  if (schedule.workflow && (schedule.text || !schedule.payload.value_or("{}").starts_with('{'))) {
+    written.at(schedule.text ? "text" : "payload").error("a workflow's first state must be a table, given as payload");
+  }
+}
+
 }  // namespace
 
 void check_consistency(const Config& config, const Setting& top) {
@@ -133,6 +150,7 @@ void check_consistency(const Config& config, const Setting& top) {
   }
   for (const auto& [name, handler] : config.handlers) check_handler(handler, top.at("handlers").at(name));
   for (const auto& [name, workflow] : config.workflows) check_workflow(config, workflow, top.at("workflows").at(name));
+  for (const auto& [name, schedule] : config.schedules) check_schedule(config, schedule, top.at("schedules").at(name));
 }
 
 }  // namespace queue

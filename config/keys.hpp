@@ -180,6 +180,23 @@ struct Workflow {
   }
 };
 
+struct Schedule {
+  using Value = ScheduleConfig;
+  static constexpr std::string_view place = "[schedules.NAME]";
+  /// The member that gets the keys which `each` lacks. A ConfigCheck judges them.
+  static constexpr auto other_keys = &Value::push_options;
+  static void each(auto key) {
+    key("cron", &Value::cron, rule::text);
+    key("every", &Value::every, some_duration);
+    key("timezone", &Value::timezone, rule::text);
+    key("handler", &Value::handler, rule::name);
+    key("workflow", &Value::workflow, rule::name);
+    key("payload", &Value::payload, rule::json);
+    key("text", &Value::text, rule::text);
+    key("overlap", &Value::overlap, rule::boolean);
+  }
+};
+
 /// The rule of a table of tables, each under a name of the user's; `what` is such as "handler".
 template <class Table>
 struct Named {
@@ -199,6 +216,7 @@ struct Top {
     key("plans", &Value::plans, Named<Plan>{"plan"});
     key("handlers", &Value::handlers, Named<Handler>{"handler"});
     key("workflows", &Value::workflows, Named<Workflow>{"workflow"});
+    key("schedules", &Value::schedules, Named<Schedule>{"schedule"});
   }
 };
 

@@ -53,11 +53,12 @@ void place_config(Config& config, const std::string& path) {
 
 }  // namespace
 
-Config parse_config(std::string text, const std::string& path) {
+Config parse_config(std::string text, const std::string& path, ConfigCheck check) {
   Diagnostics diagnostics(path);
   const Setting top = Setting::parse(without_bom(text), diagnostics);
   Config config = read_keys(top);
   check_consistency(config, top);
+  if (check != nullptr) check(config, top);
   diagnostics.throw_errors();
   warn_of_dead_ends(config, top);
   config.warnings = diagnostics.warnings();
@@ -66,9 +67,9 @@ Config parse_config(std::string text, const std::string& path) {
   return config;
 }
 
-Config load_config(const std::string& path) {
+Config load_config(const std::string& path, ConfigCheck check) {
   if (path.empty()) throw InputError("the config's path is empty");
-  return parse_config(read_file(path, max_config_bytes), path);
+  return parse_config(read_file(path, max_config_bytes), path, check);
 }
 
 std::optional<std::string> find_config(const std::optional<std::string>& flag) {

@@ -10,12 +10,17 @@
 
 namespace queue {
 
+class Setting;
+
+/// Reports at their settings the faults that only a folder above this one can see, such as a bad cron expression.
+using ConfigCheck = void (*)(const Config& config, const Setting& top);
+
 /// Throws InputError with every error on a line of its own, as `file:line:column: message`.
 /// Relative paths in the text start at the folder of `path`.
-[[nodiscard]] Config parse_config(std::string text, const std::string& path);
+[[nodiscard]] Config parse_config(std::string text, const std::string& path, ConfigCheck check = nullptr);
 
 /// Reads the file and parses it.
-[[nodiscard]] Config load_config(const std::string& path);
+[[nodiscard]] Config load_config(const std::string& path, ConfigCheck check = nullptr);
 
 /// The flag, else $QUEUE_CONFIG, else ./queue.toml or /etc/queue/queue.toml if it exists.
 [[nodiscard]] std::optional<std::string> find_config(const std::optional<std::string>& flag);

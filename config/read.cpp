@@ -11,9 +11,15 @@
 namespace queue {
 namespace {
 
+template <class Table>
+concept HasOtherKeys = requires {
+  Table::other_keys;
+};
+
 struct KnownKeys {
   std::string_view place;
   std::vector<std::string_view> names;
+  bool takes_others = false;
   [[nodiscard]] bool has(std::string_view key) const {
     return std::find(names.begin(), names.end(), key) != names.end();
   }
@@ -22,7 +28,7 @@ struct KnownKeys {
 template <class Table>
 const KnownKeys& known_keys() {
   static const KnownKeys known = [] {
-    KnownKeys all{Table::place, {}};
+    KnownKeys all{Table::place, {}, HasOtherKeys<Table>};
     Table::each([&](std::string_view name, auto /*member*/, auto /*rule*/) { all.names.push_back(name); });
     return all;
   }();
@@ -49,7 +55,7 @@ std::string advice_on_unknown(const Setting& table, const Setting& entry, const 
   if (!table.diagnostics().can_afford_suggestions()) return "";
   const std::string_view key = entry.key();
   const auto places =
-      places_among<Top, Redis, Tls, Pool, Memory, Retention, Queue, Group, Handler, Workflow, Step>(key);
+      places_among<Top, Redis, Tls, Pool, Memory, Retention, Queue, Group, Handler, Workflow, Step, Schedule>(key);
   std::string guess = did_you_mean(key, here.names);
   if (!places.empty()) return fmt::format("; it belongs in {}{}", joined_with(places, " or "), guess);
   if (!guess.empty()) return guess;
@@ -70,7 +76,7 @@ bool check_table(const Setting& table, const KnownKeys& known) {
     return false;
   }
   for (const Setting& entry : table.children()) {
-    if (known.has(entry.key())) continue;
+    if (known.takes_others || known.has(entry.key())) continue;
     entry.error_at_key(fmt::format("unknown key {} in {}{}", excerpt(entry.key()),
                                    table.path().empty() ? known.place : table.path(),
                                    advice_on_unknown(table, entry, known)));
@@ -114,6 +120,12 @@ void read_table(const Setting& table, typename Table::Value& value) {
   Table::each([&](std::string_view name, auto member, auto rule) {
     if (const auto setting = table.find(name)) read_value(*setting, value.*member, rule);
   });
+  if constexpr (HasOtherKeys<Table>) {
+    for (const Setting& entry : table.children()) {
+      if (known_keys<Table>().has(entry.key())) continue;
+      if (auto text = rule::string_or_number(entry)) (value.*Table::other_keys).emplace(entry.key(), std::move(*text));
+    }
+  }
 }
 
 }  // namespace

@@ -128,6 +128,12 @@ std::optional<std::string> name(const Setting& setting) {
   return parsed(setting, text_of(setting), [](const std::string& text) { return check_name("the name", text), text; });
 }
 
+std::optional<std::string> text(const Setting& setting) { return text_of(setting); }
+
+std::optional<std::string> string_or_number(const Setting& setting) {
+  return text_or_number(setting, "a string or a number");
+}
+
 std::optional<std::string> name_space(const Setting& setting) {
   return parsed(setting, text_of(setting), [](const std::string& text) { return check_namespace(text), text; });
 }

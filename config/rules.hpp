@@ -44,6 +44,9 @@ struct SizeFrom {
 [[nodiscard]] std::optional<Rate> rate(const Setting& setting);
 [[nodiscard]] std::optional<bool> boolean(const Setting& setting);
 [[nodiscard]] std::optional<std::string> name(const Setting& setting);
+[[nodiscard]] std::optional<std::string> text(const Setting& setting);
+[[nodiscard]] std::optional<std::string> string_or_number(const Setting& setting);
+[[nodiscard]] std::optional<std::string> json(const Setting& setting);
 [[nodiscard]] std::optional<std::string> name_space(const Setting& setting);
 [[nodiscard]] std::optional<std::string> version(const Setting& setting);
 [[nodiscard]] std::optional<std::string> path(const Setting& setting);

@@ -27,6 +27,9 @@ inline constexpr std::chrono::seconds end_of_wall_time{7'258'118'400};
 /// ten digits or more before its point.
 [[nodiscard]] bool is_meant_as_time(std::string_view text);
 
+/// RFC 3339 in UTC, such as "2027-03-28T01:00:00Z", with milliseconds only if it has any.
+[[nodiscard]] std::string format_time(WallTime time);
+
 [[nodiscard]] WallTime wall_now();
 
 }  // namespace queue

@@ -81,9 +81,12 @@ struct JobExtras {
   std::optional<std::string> step;
   std::optional<std::int64_t> item;    ///< the job's place in a for_each
   std::optional<std::int64_t> shared;  ///< the version of the run's state that the payload leaves out
+  std::optional<std::string> schedule;
+  std::optional<std::chrono::milliseconds> scheduled_at;  ///< by the wall clock
 };
 BOOST_DESCRIBE_ENUM(Solo, process, host)
 BOOST_DESCRIBE_STRUCT(JobExtras, (),
-                      (attempts, laters, put_off_at, due, solo, memory, reached, blob, run, step, item, shared))
+                      (attempts, laters, put_off_at, due, solo, memory, reached, blob, run, step, item, shared,
+                       schedule, scheduled_at))
 
 }  // namespace queue

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "core/typed_json.hpp"
+#include "core/wall_time.hpp"
 #include "jobs/claim.hpp"
 
 namespace queue {
@@ -40,6 +41,8 @@ Job job_from_entry(std::string entry, std::shared_ptr<const Batch> batch) {
     job.payload_follows = extras.blob.has_value();
     job.run = std::move(extras.run).value_or("");
     job.step = std::move(extras.step).value_or("");
+    job.schedule = std::move(extras.schedule).value_or("");
+    if (extras.scheduled_at) job.scheduled_at = format_time(WallTime(store_time_of(*extras.scheduled_at) / 1ms * 1ms));
     job.is_item = extras.item.has_value();
     if (extras.shared) job.state_name = job.run + ':' + std::to_string(*extras.shared);
   }

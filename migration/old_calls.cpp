@@ -9,6 +9,7 @@
 #include "core/json_writer.hpp"
 #include "core/text.hpp"
 #include "redis/resp.hpp"
+#include "schedules/schedule_view.hpp"
 #include "store/library.hpp"
 
 namespace queue {
@@ -85,6 +86,7 @@ std::optional<std::string> as_old_call(Words words) {
   // The old pools see to the policy, the maintenance and the moves of runs, so these need only their reply.
   if (function == "policy_offer") return encode_command({"PING", "ok"});
   if (function == "maintain" || function == "run_take") return encode_command({"PING", "0"});
+  if (function == "schedule_status") return encode_command({"PING", encode_json(SchedulesStatus{})});
   if (!served.contains(function) || has_new_condition(function, words)) return std::nullopt;
   words[1] = "queue_" + function;
   if (function == "push_batch") return as_old_push(std::move(words));

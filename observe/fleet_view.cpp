@@ -5,6 +5,7 @@
 #include <set>
 #include <tuple>
 
+#include "schedules/schedules.hpp"
 #include "workflow/runs.hpp"
 
 namespace queue {
@@ -110,6 +111,7 @@ FleetView view_fleet(Client& client, const Config& config) {
   view.waiting = count_waiting_jobs(client, view.status.queues);
   view.stuck_orders = find_stuck_orders(client);
   view.runs = run_totals(client);
+  view.schedules = schedules_status(client);
   return view;
 }
 

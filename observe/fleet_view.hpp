@@ -8,6 +8,7 @@
 #include "jobs/status.hpp"
 #include "jobs/stuck_orders.hpp"
 #include "jobs/waiting_jobs.hpp"
+#include "schedules/schedule_view.hpp"
 #include "workflow/run_view.hpp"
 
 namespace queue {
@@ -29,6 +30,7 @@ struct FleetView {
   std::vector<WaitingJobs> waiting;
   StuckOrders stuck_orders;
   RunTotals runs;
+  SchedulesStatus schedules;
 };
 
 /// Many short calls. Throws StoreError.

@@ -17,7 +17,7 @@ RUN --mount=type=bind,from=package,target=/mnt/package \
  && useradd --uid 10001 --gid queue --home-dir /var/lib/queue --shell /usr/sbin/nologin --no-log-init queue \
  && apt-get -qq update \
  && DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
-    /mnt/package/queue_*.deb ca-certificates \
+    /mnt/package/queue_*.deb ca-certificates tzdata \
  && rm -rf /var/lib/apt/lists/*
 
 # There is no VOLUME, as an anonymous one would pass for a mount and still be thrown away.

@@ -96,3 +96,20 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.guardrail }} has stopped a workflow run; see `queue workflow list`."
+
+      - alert: QueueSchedulesDoNotFire
+        expr: >
+          max by (job, namespace) (queue_schedule_late_seconds) > 60
+          or max by (job, namespace) (queue_schedules_failing) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Schedules are late or failing; `queue doctor` has the cause.
+
+      - alert: QueueScheduleKeepsSkipping
+        expr: >
+          max by (job, namespace, schedule) (increase(queue_schedule_skips_total[1h])) > 0
+          and max by (job, namespace, schedule) (time() - queue_schedule_last_fired_timestamp_seconds) > 3600
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.schedule }} skips its firings, as its last job has been unfinished for over an hour."

@@ -31,7 +31,7 @@ need() {
 
 # shellcheck disable=SC2034  # the subcommands use it
 build_packages=(g++ cmake ninja-build pkg-config libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev
-  libfmt-dev libhiredis-dev libssl-dev libsystemd-dev libtomlplusplus-dev prometheus-cpp-dev)
+  libcctz-dev libfmt-dev libhiredis-dev libssl-dev libsystemd-dev libtomlplusplus-dev prometheus-cpp-dev tzdata)
 
 # configure FOLDER [OPTION...]: a new folder compiles each library as one file. One that exists keeps its ways.
 configure() {

@@ -12,7 +12,7 @@ set(library ${CMAKE_CURRENT_BINARY_DIR}/library.lua)
 add_custom_command(
   OUTPUT ${library}
   COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DMODULES=${modules}" -DOUTPUT=${library}
-          -P ${PROJECT_SOURCE_DIR}/cmake/link_lua.cmake
-  DEPENDS ${paths} ${PROJECT_SOURCE_DIR}/cmake/link_lua.cmake
+          -DTZDATA=${TZDATA} -P ${PROJECT_SOURCE_DIR}/cmake/link_lua.cmake
+  DEPENDS ${paths} ${TZDATA} ${PROJECT_SOURCE_DIR}/cmake/link_lua.cmake
   VERBATIM)
 queue_embed(queue_store library_lua ${library})

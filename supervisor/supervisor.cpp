@@ -13,6 +13,8 @@
 #include "fleet/membership.hpp"
 #include "observe/observer.hpp"
 #include "process/run_machine.hpp"
+#include "schedules/firer.hpp"
+#include "schedules/policy.hpp"
 #include "supervisor/backlog_counter.hpp"
 #include "supervisor/config_watch.hpp"
 #include "supervisor/connection_watch.hpp"
@@ -20,7 +22,6 @@
 #include "supervisor/pool.hpp"
 #include "supervisor/service.hpp"
 #include "supervisor/supervisor_machine.hpp"
-#include "workflow/policy.hpp"
 #include "workflow/run_mover.hpp"
 
 namespace queue {
@@ -115,8 +116,10 @@ class Supervisor final : SupervisorMachine::Actions {
   }
 
   void ask_pending(const std::optional<std::string>& handler) override {
-    backlog_counter_.ask_pending({claimant(handler)},
-                                 [this](bool pending) { machine_.on_pending(pending, Clock::now()); });
+    firer_.when_through([this, handler] {
+      backlog_counter_.ask_pending({claimant(handler)},
+                                   [this](bool pending) { machine_.on_pending(pending, Clock::now()); });
+    });
   }
 
   [[nodiscard]] Host::Look look_at_host(bool is_working) override {
@@ -139,7 +142,10 @@ class Supervisor final : SupervisorMachine::Actions {
   }
   void await_room(const Claimable& claimable) override { host_.await_room(claimable); }
   void notify_ready() override { service_.ready(); }
-  void notify_stopping(Duration at_most) override { service_.stopping(at_most); }
+  void notify_stopping(Duration at_most) override {
+    firer_.stop();
+    service_.stopping(at_most);
+  }
 
   /// With the one handler if `only` names it, else with all that the pool offers.
   [[nodiscard]] Claimant claimant(const std::optional<std::string>& only = std::nullopt) const {
@@ -180,6 +186,11 @@ class Supervisor final : SupervisorMachine::Actions {
     return {report_json(report).text(), host_.changed_profiles()};
   }
 
+  void hear_beat(const BeatReply& reply) {
+    observer_.hear_beat(reply);
+    if (reply.firing_in_ms) firer_.wake_within(*reply.firing_in_ms);
+  }
+
   /// A pool that waits for older ones counts as ready, or a rollout would never stop those.
   [[nodiscard]] bool store_answers() { return membership_.machine().store_answers() || awaits_upgrade(); }
   [[nodiscard]] bool awaits_upgrade() { return membership_.machine().awaits_upgrade(); }
@@ -205,10 +216,11 @@ class Supervisor final : SupervisorMachine::Actions {
       id_,
       {
           .compose_beat = [this] { return compose_beat(); },
-          .on_beat = [this](const BeatReply& reply) { observer_.hear_beat(reply); },
+          .on_beat = [this](const BeatReply& reply) { hear_beat(reply); },
           .on_lease_renewed = [this](Instant ends) { shared_memory_.pool_status().lease_ends = ends; },
           .on_moves = [this] { mover_.wake(); },
       }};
+  Firer firer_{loop_, membership_.link(), id_, options_.once};
   ConnectionWatch connections_{loop_, membership_.link(), pool_.machine(), [this] { machine_.resize(Clock::now()); }};
   BacklogCounter backlog_counter_{membership_.link(), [this] {
                                     // The survey may make the pool grow.

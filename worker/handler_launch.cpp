@@ -17,7 +17,8 @@ Launch launch_for(const HandlerConfig& handler, const Config& config) {
   variables["PYTHONUNBUFFERED"] = "1";
   for (const auto& [name, value] : handler.env) variables[name] = value;
   // These are set for each job, and one left over from a supervisor that is itself a job's child would mislead.
-  for (const char* name : {"JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "NAME", "HANDLER", "GROUP", "RUN", "STEP"}) {
+  for (const char* name :
+       {"JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "NAME", "HANDLER", "GROUP", "RUN", "STEP", "SCHEDULE", "SCHEDULED_AT"}) {
     variables.erase(fmt::format("QUEUE_{}", name));
   }
   variables.erase(std::string(lineage_variable));

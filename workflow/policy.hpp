@@ -1,11 +1,10 @@
-// A config's whole policy: its limits, and the definitions of its workflows.
+// The definitions of a config's workflows, as a part of its policy.
 #pragma once
 
-#include "config/config.hpp"
-#include "fleet/policy.hpp"
+#include "budgets/policy.hpp"
 
 namespace queue {
 
-[[nodiscard]] Policy policy_of(const Config& config);
+[[nodiscard]] PolicyAdditions workflow_additions(const Config& config);
 
 }  // namespace queue

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "fleet/policy.hpp"
 #include "store/client.hpp"
-#include "workflow/policy.hpp"
 #include "workflow/run_view.hpp"
 
 namespace queue {

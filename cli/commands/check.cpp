@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "cli/commands/commands.hpp"
+#include "cli/commands/schedule/options.hpp"
 #include "cli/output/output.hpp"
 #include "config/load.hpp"
 #include "config/passwords.hpp"
@@ -16,7 +17,7 @@ ExitStatus run_check(const Arguments& arguments) {
   Config config;
   std::string errors;
   try {
-    config = load_config(*path);
+    config = load_config(*path, check_schedules);
   } catch (const InputError& error) {
     errors = hide_passwords(error.what());
   }
@@ -30,8 +31,9 @@ ExitStatus run_check(const Arguments& arguments) {
     tell(errors, "");
   } else {
     for (const auto& warning : config.warnings) tell(warning, "");
-    print(fmt::format("{} is valid: {}, {}\n", printable(*path), counted(std::ssize(config.handlers), "handler"),
-                      counted(std::ssize(config.workflows), "workflow")));
+    print(fmt::format("{} is valid: {}, {}{}\n", printable(*path), counted(std::ssize(config.handlers), "handler"),
+                      counted(std::ssize(config.workflows), "workflow"),
+                      config.schedules.empty() ? "" : ", " + counted(std::ssize(config.schedules), "schedule")));
   }
   return errors.empty() ? ExitStatus::done : ExitStatus::bad_input;
 }

@@ -26,6 +26,11 @@ namespace queue {
 [[nodiscard]] Command workflow_retry_command();
 [[nodiscard]] Command workflow_purge_command();
 [[nodiscard]] Command workflow_graph_command();
+[[nodiscard]] Command schedule_list_command();
+[[nodiscard]] Command schedule_next_command();
+[[nodiscard]] Command schedule_run_command();
+[[nodiscard]] Command schedule_set_command();
+[[nodiscard]] Command schedule_remove_command();
 [[nodiscard]] Command probe_command();
 [[nodiscard]] Command sizing_command();
 [[nodiscard]] Command sizing_calc_command();

@@ -86,6 +86,7 @@ ExitStatus run_doctor(const Arguments& arguments) {
     const FleetView fleet = view_fleet(session.client, config);
     add(check_server(ask_server(session.client), config.redis));
     add(check_fleet(fleet));
+    add(check_firings(fleet.schedules));
     add(diagnose(fleet));
   } catch (const StoreError& error) {
     findings.push_back({Severity::problem, "store", error.what()});

@@ -47,6 +47,8 @@ std::string job_for_people(const JobDetails& details) {
   if (job.max_delay_ms) add("max delay", format_duration(*job.max_delay_ms * 1ms));
   add_given("run", job.run);
   add_given("step", job.step);
+  add_given("schedule", job.schedule);
+  if (job.scheduled_at_ms) add("scheduled at", time_cell(*job.scheduled_at_ms));
   add("pushed", time_cell(job.pushed_at_ms));
   if (job.at_ms) add("at", time_cell(*job.at_ms));
   if (job.expires_at_ms) add("expires", time_cell(*job.expires_at_ms));

@@ -7,10 +7,12 @@
 #include <csignal>
 
 #include "cli/commands/commands.hpp"
+#include "cli/commands/schedule/text.hpp"
 #include "cli/output/output.hpp"
 #include "cli/output/status_text.hpp"
 #include "cli/session.hpp"
 #include "core/text.hpp"
+#include "schedules/schedules.hpp"
 
 namespace queue {
 namespace {
@@ -31,12 +33,14 @@ std::string terminal_frame(std::string_view text) {
 
 std::string shown_status(Client& client, const std::optional<std::string>& group, bool json) {
   const auto status = fleet_status(client, group);
-  if (json) return to_json(status).line();
+  const auto schedules = schedules_status(client);
+  if (json) return to_json(status).add("schedules", to_json(schedules)).line();
   // Counting the waiting jobs takes a call for each queue, which a fleet that never lacked memory is spared.
   const auto deferred = status.deferrals.find(name_of(WaitReason::memory));
   const bool has_lacked_memory = deferred != status.deferrals.end() && deferred->second > 0;
   return status_text(status,
-                     has_lacked_memory ? count_waiting_jobs(client, status.queues) : std::vector<WaitingJobs>{});
+                     has_lacked_memory ? count_waiting_jobs(client, status.queues) : std::vector<WaitingJobs>{}) +
+         schedules_status_text(schedules);
 }
 
 /// Goes on through an outage, until INT or TERM.

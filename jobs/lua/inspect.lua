@@ -16,6 +16,7 @@ local JOB_FIELDS = {
   'group', 'priority', 'limit', 'cost', 'tokens', 'unique', 'pushed_at_ms', 'due_in_ms', 'run', 'step',
   'memory_bytes', 'reached_bytes',
   'at_ms', 'expires_at_ms', 'debounce', 'max_delay_ms', 'order',
+  'schedule', 'scheduled_at_ms',
 }
 
 local function payload_of(job)

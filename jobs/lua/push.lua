@@ -147,22 +147,34 @@ local PUSH_OPTIONS = {
   at = WallTime.check, expires = Terms.expiry, debounce = Input.name, max_delay = Input.duration, order = Input.name,
 }
 
+local Push = { OPTIONS = PUSH_OPTIONS }
+
+-- Reads OPTION VALUE pairs from `arguments[first]` on. Returns the options and their terms, or refuses.
+function Push.options(arguments, first)
+  local options = Input.options(arguments, first, PUSH_OPTIONS)
+  return options, Terms.of(options)
+end
+
+-- Returns the job's id, or refuses. `extras` has what a feature marks the job with, and is added to.
+function Push.one(handler, payload, options, terms, extras)
+  options.handler = handler
+  extras.cost, extras.tokens, extras.memory = options.cost, options.tokens, options.memory
+  extras.unique, extras.unique_for = options.unique, options.unique_for
+  local batch, route = new_batch(), Job.route_for(options)
+  if not add_run(batch, route, Job.extras_text(extras), terms, { payload }, 1, 1) then
+    Call.refuse('FULL', '%s', refusal_by(route.queue))
+  end
+  return finish(batch)
+end
+
 -- queue_push HANDLER PAYLOAD [OPTION VALUE]...
 -- For any client. Returns the job's id.
 Functions.register('push', 'adds', function(arguments)
   if #arguments < 2 then Call.refuse('INPUT', 'queue_push takes HANDLER PAYLOAD [OPTION VALUE]...') end
   local handler, payload = Input.name('handler', arguments[1]), Input.payload('the payload', arguments[2])
-  local options = Input.options(arguments, 3, PUSH_OPTIONS)
-  local terms = Terms.of(options)
-  options.handler = handler
+  local options, terms = Push.options(arguments, 3)
   Maintenance.run()
-  local batch, route = new_batch(), Job.route_for(options)
-  local extras_text = Job.extras_text({ cost = options.cost, tokens = options.tokens, unique = options.unique,
-    unique_for = options.unique_for, memory = options.memory })
-  if not add_run(batch, route, extras_text, terms, { payload }, 1, 1) then
-    Call.refuse('FULL', '%s', refusal_by(route.queue))
-  end
-  return finish(batch)
+  return Push.one(handler, payload, options, terms, {})
 end)
 
 -- Roughly the time that it takes to make a lane, what the first new lane of each lane set adds, and how much of both
@@ -197,4 +209,4 @@ Once.register('push_batch', 'adds', function(arguments)
   return { finish(batch), '', table.concat(batch.known, ' ') }
 end)
 
-return {}
+return Push

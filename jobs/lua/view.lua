@@ -19,6 +19,7 @@ function View.of(job)
     unique = extras.unique, pushed_at_ms = Clock.wall(Job.made_at_ms(job.id)), run = extras.run, step = extras.step,
     at_ms = extras.at, expires_at_ms = extras.expires_at or Clock.wall(extras.expires), debounce = extras.debounce,
     max_delay_ms = extras.max_delay, order = extras.order,
+    schedule = extras.schedule, scheduled_at_ms = extras.scheduled_at,
   }
 end
 

@@ -189,6 +189,23 @@ void expose_fleet(Exposition& out, const FleetView& fleet) {
   }
 }
 
+void expose_schedules(Exposition& out, const SchedulesStatus& status) {
+  out.gauge("schedules", "Schedules in force.").add(status.count);
+  out.gauge("schedules_failing", "Schedules whose latest firing failed.").add(status.failing_count);
+  out.gauge("schedule_late_seconds", "How long the earliest schedule that is due has waited to be fired.")
+      .add(in_seconds(status.late_ms * 1ms));
+  auto& firings = out.counter("firings_total", "Firings of all schedules, by outcome.");
+  firings.add(status.fired, {{"outcome", "fired"}});
+  firings.add(status.skipped, {{"outcome", "skipped"}});
+  firings.add(status.failed, {{"outcome", "failed"}});
+  auto& skips = out.counter("schedule_skips_total", "Skipped firings of a config's schedule.");
+  auto& last = out.gauge("schedule_last_fired_timestamp_seconds", "When a config's schedule last made a job or run.");
+  for (const ScheduleView& schedule : status.configured) {
+    skips.add(schedule.skipped, {{"schedule", schedule.name}});
+    if (schedule.last_at_ms) last.add(in_seconds(*schedule.last_at_ms * 1ms), {{"schedule", schedule.name}});
+  }
+}
+
 }  // namespace
 
 std::string Metrics::text(const PoolView& pool, const FleetView* fleet) {
@@ -206,6 +223,7 @@ std::string Metrics::text(const PoolView& pool, const FleetView* fleet) {
   }
   expose_queues(out, *fleet, known_queues_);
   expose_fleet(out, *fleet);
+  expose_schedules(out, fleet->schedules);
   return out.text();
 }
 

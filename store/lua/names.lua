@@ -6,7 +6,10 @@ local Build = require('store/lua/build')
 
 local Names = {}
 
-local PUBLIC = { push = true, job = true, start = true, signal = true, run = true, version = true }
+local PUBLIC = {
+  push = true, job = true, start = true, signal = true, run = true, version = true,
+  schedule_set = true, schedule_remove = true,
+}
 
 function Names.is_public(name) return PUBLIC[name] end
 

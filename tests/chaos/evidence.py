@@ -36,6 +36,15 @@ class Record:
 
 
 @dataclass(frozen=True)
+class Firing:
+    """A job that a schedule has made, as the store has it."""
+    id: str
+    schedule: str
+    at_ms: int  # by the wall clock
+    state: str
+
+
+@dataclass(frozen=True)
 class Trouble:
     host: str
     began: float
@@ -71,6 +80,10 @@ class Evidence:
     workflow_ends: dict[str, dict[str, str]] = field(default_factory=dict)
     freezes: list[Trouble] = field(default_factory=list)  # of whole hosts
     troubles: list[Trouble] = field(default_factory=list)  # faults that hold a host's starts up
+    spells: list[tuple[str, Trouble]] = field(default_factory=list)  # every fault, with its kind
+    firings: list[Firing] = field(default_factory=list)
+    firings_counted: int = 0
+    firing_runs: list[Run] = field(default_factory=list)  # these are not among `runs`
     rollbacks: list[Rollback] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     left_over: list[str] = field(default_factory=list)

@@ -12,7 +12,7 @@ from harness.network import Network, Side
 from harness.signals import OWN_PIDS, family, freeze, kill_at_once, may_have_own_pids, send
 
 from .evidence import Evidence, Trouble
-from .workload import LEASE, RELEASES, config
+from .workload import LEASE, RELEASES, SCHEDULES, config
 
 # A fault is brought about up to its `yield`, and mended after it.
 Fault = Callable[[], Iterator[None]]
@@ -48,6 +48,7 @@ class Victim:
                 time.sleep(lasts)
             if kind in HOLDING_UP:
                 self.evidence.troubles.append(Trouble(self.name, began, time.monotonic()))
+            self.evidence.spells.append((kind, Trouble(self.name, began, time.monotonic())))
             self.evidence.faults.append(kind)
 
 
@@ -77,8 +78,8 @@ class Host(Victim):
         self.configure(0)
         self.start()
 
-    def configure(self, release: int) -> None:
-        self.config = self.site.configure(config(release), file=f"{self.name}.toml", lease=LEASE)
+    def configure(self, release: int, schedules: str = SCHEDULES) -> None:
+        self.config = self.site.configure(config(release) + schedules, file=f"{self.name}.toml", lease=LEASE)
 
     def start(self) -> None:
         self.started = self.site.start("work", "--config", self.config, "--redis", self.network.url,

@@ -10,6 +10,7 @@ from harness import RedisServer, Site, descendants, is_running, wait_until
 
 from .evidence import Evidence, Rollback, read_runs
 from .faults import Host, name_of
+from .firings import read_firings
 from .forgetting import made_at
 from .producer import Producer, read_fields, read_records
 from .store import Store, start_redis
@@ -90,6 +91,7 @@ def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> 
     site.write("calm")
     for host in hosts:
         host.stop()
+        host.configure(0, schedules="")  # or the fleet would never settle
         host.start()
         wait_until(lambda: len(site.status()["supervisors"]) == HOSTS)
 
@@ -104,6 +106,7 @@ def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> 
                          if "a worker's call failed" in line or "worker died" in line and "SIGKILL" not in line]
     evidence.runs = read_runs(site.folder / "journal")
     evidence.counts = site.status()["jobs"]
+    read_firings(site, evidence)
     ran = (run.id for run in evidence.runs if run.serial is not None)
     expired = (job["id"] for job in site.json("jobs", "--state", "cancelled", "--limit", size.jobs))
     evidence.records = read_records(site.redis.client, {*evidence.accepted.values(), *ran, *expired})

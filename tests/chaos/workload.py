@@ -12,6 +12,21 @@ from .evidence import Run
 LEASE = 2.0
 RELEASES = 12
 BUSY_TENANTS = 4  # these have enough jobs to stay at their limit
+FIRING_INTERVAL_MS = 250
+SCHEDULES = f"""
+[schedules.free]
+every = "{FIRING_INTERVAL_MS}ms"
+handler = "tick"
+queue = "firings"
+payload = {{}}
+overlap = true
+
+[schedules.lone]
+every = "{FIRING_INTERVAL_MS}ms"
+handler = "tick"
+queue = "firings"
+payload = {{ sleep = 0.4 }}
+"""
 
 
 @dataclass(frozen=True)
@@ -80,6 +95,7 @@ cost_budget = {PRICED.max}
 concurrency_limit = {EACH_TENANT.max}
 
 {_handler("quick", "warm", concurrency=8)}
+{_handler("tick", "warm", concurrency=4)}
 {_handler("metered", "warm", concurrency=6)}
 {_handler("slow", "warm", concurrency=2, concurrency_limit=SLOW.max)}
 {_handler("step", "warm", concurrency=3, concurrency_group=f"steps {release}", concurrency_limit=STEPS.max)}

@@ -66,3 +66,26 @@ tests:
           - exp_labels: { instance: b, severity: warning }
             exp_annotations:
               summary: The kernel has killed jobs of b for memory; raise `memory.headroom`.
+
+  - name: a schedule that is stuck is named, and one that only skips now and then is not
+    interval: 1m
+    input_series:
+      - { series: 'queue_schedule_skips_total{schedule="stuck"}', values: 0+1x70 }
+      - { series: 'queue_schedule_last_fired_timestamp_seconds{schedule="stuck"}', values: 0x70 }
+      - { series: 'queue_schedule_skips_total{schedule="busy"}', values: 0+1x70 }
+      - { series: 'queue_schedule_last_fired_timestamp_seconds{schedule="busy"}', values: 0+60x70 }
+      - { series: queue_schedules_failing, values: 0x50 1x20 }
+    alert_rule_test:
+      - { alertname: QueueSchedulesDoNotFire, eval_time: 50m, exp_alerts: [] }
+      - alertname: QueueSchedulesDoNotFire
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Schedules are late or failing; `queue doctor` has the cause.
+      - alertname: QueueScheduleKeepsSkipping
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: { schedule: stuck, severity: warning }
+            exp_annotations:
+              summary: stuck skips its firings, as its last job has been unfinished for over an hour.

@@ -97,6 +97,19 @@ def start_late(evidence):
     evidence.runs.append(replace(run, started=run.started + 3600, last_alive=run.started + 3601))
 
 
+def fire_twice(evidence):
+    evidence.firings.append(evidence.firings[0])
+
+
+def drop_firings(evidence):
+    free = [firing for firing in evidence.firings if firing.schedule == "free"]
+    evidence.firings = [free[0], free[-1]]
+
+
+def overlap_firings(evidence):
+    evidence.firing_runs = [replace(run, last_alive=run.last_alive + 1) for run in evidence.firing_runs]
+
+
 def is_over_a_limit(evidence, freeze):
     spoilt = deepcopy(evidence)
     pass_a_limit(spoilt)
@@ -113,6 +126,8 @@ def test_a_short_run_is_clean_and_its_audit_can_fail(site):
     for spoil, word in [(lose_a_job, "lost"), (push_twice, "pushed twice"), (invent_a_result, "false outcome"),
                         (overwrite, "overwritten"), (count_twice, "miscounted"), (run_twice, "run twice"),
                         (drop_an_item, "wrong workflow"), (pass_a_limit, "limit passed"),
+                        (fire_twice, "fired twice"), (drop_firings, "firing dropped"),
+                        (overlap_firings, "firings overlap"),
                         (crowd_a_tenant, "limit passed: tenant:999"), (overtake, "out of order"), (overlap, "overlap"),
                         (lose_a_change, "change lost"), (start_late, "started after its expiry"),
                         (tell_twice, "wrong on_failure"), (skip_a_compensation, "wrong compensations")]:

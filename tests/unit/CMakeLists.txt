@@ -22,8 +22,8 @@ endforeach()
 
 # The store's real functions on a real Redis, for the folders whose logic is Lua.
 add_library(queue_test_rig STATIC rig/rig.cpp)
-target_link_libraries(queue_test_rig PUBLIC queue_workflow)
-foreach(folder jobs workflow)
+target_link_libraries(queue_test_rig PUBLIC queue_schedules)
+foreach(folder jobs workflow schedules)
   target_link_libraries(${folder}_tests PRIVATE queue_test_rig)
 endforeach()
 target_compile_definitions(jobs_tests PRIVATE QUEUE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

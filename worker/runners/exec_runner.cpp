@@ -21,6 +21,8 @@ void add_job_environment(std::vector<std::string>& environment, const Job& job, 
   add("GROUP", job.batch->group);
   add("RUN", job.run);
   add("STEP", job.step);
+  add("SCHEDULE", job.schedule);
+  add("SCHEDULED_AT", job.scheduled_at);
 }
 
 }  // namespace

@@ -102,6 +102,8 @@ void append_request(std::string& out, const Job& job, const HandlerConfig& handl
   append_name(out, R"(,"group":)", job.batch->group);
   append_name(out, R"(,"run":)", job.run);
   append_name(out, R"(,"step":)", job.step);
+  append_name(out, R"(,"schedule":)", job.schedule);
+  append_name(out, R"(,"scheduled_at":)", job.scheduled_at);
   out.append(R"(,"payload":)");
   try {
     append_compact_json(out, job.payload.empty() ? std::string_view("null") : job.payload);

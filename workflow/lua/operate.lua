@@ -51,7 +51,7 @@ local function start(workflow, initial_state, options, code)
     Call.refuse('FULL', '%s', refusal)
   end
   local row = { workflow = workflow, policy = policy, key = key, queue = options.queue, group = options.group,
-    priority = options.priority }
+    priority = options.priority, marks = options.marks }
   if options.parent then adopt(row, options, code) end
   return Life.begin(row, outline, initial_state == '' and '{}' or initial_state).id
 end
@@ -182,4 +182,4 @@ Once.register('run_purge', 'updates', function(arguments)
   return { root, 'purged' }
 end)
 
-return {}
+return { start = start }

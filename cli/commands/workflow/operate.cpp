@@ -6,6 +6,7 @@
 #include "cli/output/output.hpp"
 #include "cli/session.hpp"
 #include "core/text.hpp"
+#include "schedules/policy.hpp"
 #include "workflow/runs.hpp"
 
 namespace queue {

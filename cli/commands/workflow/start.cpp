@@ -10,6 +10,7 @@
 #include "cli/settings.hpp"
 #include "core/input_limits.hpp"
 #include "core/nearest.hpp"
+#include "schedules/policy.hpp"
 #include "workflow/runs.hpp"
 
 namespace queue {

@@ -5,8 +5,8 @@
 
 #include "config/load.hpp"
 #include "core/typed_json.hpp"
+#include "schedules/policy.hpp"
 #include "store/library.hpp"
-#include "workflow/policy.hpp"
 
 namespace queue::rig {
 namespace {
@@ -282,7 +282,7 @@ void Rig::join(const std::string& id, std::string toml, Strings queues, bool dra
   for (const Strings& piece : policy.pieces) call("policy_put", piece);
   JsonObject member;
   member.add("digest", policy.digest).add("without", JsonArray()).add("lease", lease_ms).add("beat", beat_ms);
-  member.add("draining", draining).add("identity", id).add("clock", now_);
+  member.add("draining", draining).add("publishes", !draining).add("identity", id).add("clock", now_);
   if (!queues.empty()) member.add("queues", JsonArray::of(queues));
   expect(call("join", {id, member.text()}).at(0) == (fleet_.contains(id) ? "updated" : "joined"), "join failed");
   Config before = fleet_.contains(id) ? fleet_[id].config : config;

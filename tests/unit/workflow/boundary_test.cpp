@@ -2,6 +2,7 @@
 // same.
 #include "tests/unit/boundary.hpp"
 #include "jobs/job_view.hpp"
+#include "schedules/policy.hpp"
 #include "tests/unit/catch.hpp"
 #include "workflow/advancer.hpp"
 #include "workflow/bulk.hpp"

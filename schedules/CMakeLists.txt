@@ -1,0 +1,1 @@
+queue_folder(schedules PUBLIC queue_workflow ${CCTZ})
