@@ -67,16 +67,19 @@ function Waiting.count(route, from, to)
   return Db.read('ZLEXCOUNT', 'waiting', '[' .. route.prefix .. from, '(' .. route.prefix .. (to or '~'))
 end
 
--- The rest read across lanes, and may miss this call's changes. A `position` is a member, or the start of one.
+-- Up to `count` members of any lanes past that position, which is a member or the start of one.
+function Waiting.after(position, count)
+  save()
+  return Index.after('waiting', position, count)
+end
+
+-- The rest read across lanes too, but may miss this call's changes.
 
 -- A member's group, which may be '', and its lane's tag.
 function Waiting.place_of(member)
   local tab = string.find(member, '\t', 1, true)
   return string.sub(member, 1, tab - 1), string.sub(member, tab + 1, tab + Job.ID_LENGTH - Job.STAMP_LENGTH)
 end
-
--- Up to `count` members past that position.
-function Waiting.after(position, count) return Index.after('waiting', position, count) end
 
 -- The first member of the group, or its first past that position.
 function Waiting.first_in_group(group, position) return Index.after('waiting', position or '', 1, group .. '\t')[1] end

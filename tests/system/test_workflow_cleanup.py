@@ -93,6 +93,16 @@ def test_finished_steps_are_undone_last_first_and_a_dead_one_holds_up_no_other(f
     assert site.redis.call("ZCARD", "{queue}:runs_ended") == (end == "cancelled")
 
 
+def test_a_cancelled_run_is_kept_until_its_dead_compensation_is_purged(flows, site):
+    flows.configure('[retention]\nsucceeded = "0s"\n', workflow("w", undoable("a"), ASK), handler("count", COUNT), UNDO)
+    id = flows.start({"stuck": 1})
+    site.drain()
+    flows.run("cancel", id)
+    assert flows.finish(id, "cancelled")["compensation"]["dead"] == 1
+    site.run("purge", "--state", "dead", "--yes")
+    assert flows.listed() == []
+
+
 def test_a_job_that_succeeds_after_its_run_has_failed_is_undone_first(flows, site):
     charge = f'{does("charge")}, compensate = "undo"'
     flows.configure(workflow("w", KIDS), workflow("kid", undoable("a"), charge), handler("count", COUNT), UNDO,

@@ -31,6 +31,16 @@ def test_failures_up_to_the_limit_are_null_and_one_more_fails_the_step(flows, si
     assert site.status()["jobs"]["dead"] == 0
 
 
+def test_a_purge_that_overlaps_the_end_of_a_large_fan_out_removes_each_job_once(flows, site):
+    flows.configure(workflow("w", f'{EACH}, max_failures = 100, on_error = "done", errors = "bad"', DONE),
+                    handler("each"))
+    id = flows.start({"items": list(range(1000))})
+    site.run("purge", "--state", "waiting", "--yes")
+    run = flows.finish(id)
+    assert len(run["state"]["bad"]) == 101 and run["budget"]["max_cost_units"]["used"] == 0
+    assert site.status()["jobs"]["waiting"] == 0
+
+
 def test_many_long_errors_cannot_trip_max_state_bytes(flows):
     flows.configure(workflow("w", f'{EACH}, max_failures = "100%", errors = "bad"', max_state_bytes=3000),
                     handler("each", "exit('é' * 900 + ' the cause')", max_attempts=1))

@@ -46,24 +46,36 @@ function CleanupJobs.push(run, handler, step, number, payload)
   return job.id
 end
 
-local function note_change(job, state)
-  local run = job.extras.cleanup and Runs.find(job.extras.run)
-  if not run then return end
-  if state == 'dead' or state == 'waiting' then
-    local change = state == 'dead' and Index.add or Index.remove
-    change(Runs.key('dead', run), job.id)
-    Runs.add(run, 'stuck', state == 'dead' and 1 or -1)
-    Trees.reconsider(run)
-  end
-  CleanupJobs.changed.run(run, job, state)
+local function run_of(job) return job.extras.cleanup and Runs.find(job.extras.run) end
+
+local function count_dead(run, job, count)
+  local change = count > 0 and Index.add or Index.remove
+  change(Runs.key('dead', run), job.id)
+  Runs.add(run, 'stuck', count)
+  Trees.reconsider(run)
 end
 
-local function cleanup_ended(job) note_change(job, job.state) end
+local function cleanup_ended(job)
+  local run = run_of(job)
+  if not run then return end
+  if job.state == 'dead' then count_dead(run, job, 1) end
+  CleanupJobs.changed.run(run, job, job.state)
+end
 
 Hooks.ended.add(cleanup_ended)
 
 Hooks.withdrawn.add(cleanup_ended)
 
-Hooks.revived.add(function(job) note_change(job, 'waiting') end)
+Hooks.revived.add(function(job)
+  local run = run_of(job)
+  if not run then return end
+  count_dead(run, job, -1)
+  CleanupJobs.changed.run(run, job, 'waiting')
+end)
+
+Hooks.dismissed.add(function(job)
+  local run = run_of(job)
+  if run then count_dead(run, job, -1) end
+end)
 
 return CleanupJobs

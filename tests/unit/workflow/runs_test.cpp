@@ -193,7 +193,7 @@ class RunHistory {
     std::string toml = fmt::format(
         "[workflows.w{}]\nmax_transitions = {}\nmax_for_each_items = {}\nmax_state_bytes = {}\nmax_cost_units = {}\n"
         "max_started_workflows = {}\nmax_running = {}\ndeadline = '{}s'\n",
-        number, 2 + below(12), 1 + below(4), 50 + below(150), below(40), 1 + below(10), 2 + below(12), 10 + below(200));
+        number, 2 + below(12), 1 + below(4), 50 + below(78), below(40), 1 + below(10), 2 + below(12), 10 + below(200));
     toml += one_in(2) ? "on_failure = 'tell'\nsteps = [" : "steps = [";
     for (int step = 0; step < step_count; ++step) toml += fmt::format("{{ name = 's{}', {} }},", step, random_step());
     return toml + "]\n";
