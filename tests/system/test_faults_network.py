@@ -45,6 +45,21 @@ def test_a_host_that_is_cut_off_passes_no_limit_and_goes_back_to_work(site, netw
     wait_all_done(site, 2 + len(sides))
 
 
+@pytest.mark.parametrize("keyed", [{"order": "k"}, {"debounce": "k", "delay": 0}], ids=["order", "debounce"])
+def test_a_host_that_is_cut_off_ends_a_job_that_has_a_key_to_itself(site, network, keyed):
+    site.configure(lease="2s")
+    work_through(site, network)
+    id = site.push({"gate": "go"}, **keyed)
+    (first,) = site.wait_runs(1)
+    follower = site.push(**keyed)
+    site.work()
+    network.cut()
+    site.wait_runs(2)
+    assert not is_running(first.pid)
+    site.open_gate("go")
+    assert [run.id for run in site.wait_runs(3)] == [id, id, follower]
+
+
 def test_a_job_that_ignores_term_is_gone_before_its_lease_is(site, network):
     site.configure("""
         [queues.default]

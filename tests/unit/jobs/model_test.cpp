@@ -247,8 +247,11 @@ class History {
   }
 
   void cancel() {
+    const Job* keyed = some_job(
+        [](const Job& each) { return each.state == "running" && !(each.push.order + each.push.debounce).empty(); });
     const Job* job = some_job(
         [](const Job& each) { return each.unfinished() || (each.state == "dead" && !each.push.order.empty()); });
+    if (keyed != nullptr && one_in(2)) job = keyed;
     if (job == nullptr) return;
     note("cancel " + job->id);
     expect(rig_.command("cancel", {job->id}) == Strings{job->state}, "cancel names another state");

@@ -1,4 +1,5 @@
 // Start times, expiry, debouncing and order, where the model test does not reach: clocks, floods and what users read.
+#include <algorithm>
 #include <random>
 
 #include "core/error.hpp"
@@ -143,6 +144,21 @@ TEST_CASE_METHOD(Timed, "Dead jobs of a debounce key are retried together, the l
   push_and_kill({.priority = 9, .payload = "2", .debounce = "k"});
   walk("retry_all", JsonObject().add("state", "dead"));
   CHECK(run_all() == "12");
+}
+
+TEST_CASE_METHOD(Timed, "A job that is cancelled as it runs holds its key until its process is gone", "[timing]") {
+  const Push keyed = GENERATE(Push{.order = "k"}, Push{.debounce = "k"});
+  const std::string first = push(keyed);
+  REQUIRE(take() == Strings{first});
+  command("cancel", {first});
+  const std::string second = push(keyed);
+  CHECK(take().empty());
+  if (GENERATE(true, false)) {
+    end({first, "interrupted"});
+  } else {
+    release({});
+  }
+  CHECK(take() == Strings{second});
 }
 
 TEST_CASE_METHOD(Timed, "A held job is told what is ahead of it", "[timing]") {
