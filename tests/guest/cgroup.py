@@ -21,6 +21,10 @@ class Cgroup:
     def usage_mib(self) -> float:
         return int((self.folder / ("memory.current" if IS_V2 else "memory.usage_in_bytes")).read_text()) / MIB
 
+    def anonymous_mib(self) -> float:
+        words = (self.folder / "memory.stat").read_text().split()
+        return int(words[words.index("anon" if IS_V2 else "total_rss") + 1]) / MIB
+
     def oom_kills(self) -> int:
         words = (self.folder / ("memory.events" if IS_V2 else "memory.oom_control")).read_text().split()
         return int(words[words.index("oom_kill") + 1])

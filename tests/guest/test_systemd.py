@@ -8,16 +8,19 @@ import signal
 import subprocess
 from pathlib import Path
 
+import spikes
 from harness import stays, wait_until
-from harness.site import PROJECT
+from harness.site import PROGRAM, PROJECT
 
 CONFIG = Path("/etc/queue/queue.toml")
+DROP_IN = Path("/etc/systemd/system/queue.service.d/test.conf")
 STATE = Path("/var/lib/queue")
+CGROUP = Path("/sys/fs/cgroup/system.slice/queue.service")
 HANDLERS = """
 [handlers.gated]
 command = 'read -r gate; until [ -e "/var/lib/queue/$gate" ]; do sleep 0.2; done'
 [handlers.hog]
-command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=400M", "count=1"]
+command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=500M", "count=1"]
 max_attempts = 1
 [handlers.mrelease]
 command = ["perl", "-e", "syscall(448, -1, 0); print $! + 0"]
@@ -26,9 +29,9 @@ cost_budget = 0
 """
 
 
-def run(*words, check=True):
+def run(*words, check=True, stdin=""):
     assert Path("/.guest").exists(), "this changes the system, so it runs only under ./dev test-guest"
-    done = subprocess.run(words, capture_output=True, text=True, cwd="/")
+    done = subprocess.run(words, capture_output=True, text=True, cwd="/", input=stdin)
     assert done.returncode == 0 or not check, done.stdout + done.stderr
     return done.stdout.strip() if check else done.returncode
 
@@ -40,6 +43,15 @@ def install():
 
 def unit(name):
     return run("systemctl", "show", "--value", "--property", name, "queue")
+
+
+def queue(*words, stdin=""):
+    return run("queue", *words, stdin=stdin)
+
+
+def oom_kills():
+    assert unit("NRestarts") == "0", "a restart has reset the counter"
+    return int((CGROUP / "memory.events").read_text().split("oom_kill ")[1].split()[0])
 
 
 def job(id):
@@ -63,14 +75,14 @@ def journal(*matches):
 
 
 def test_the_installed_service_runs_roots_job_within_its_memory_limit():
-    drop_in = Path("/etc/systemd/system/queue.service.d/test.conf")
-    drop_in.parent.mkdir()
-    drop_in.write_text("[Service]\nMemoryMax=300M\nWatchdogSec=5s\nTimeoutStopSec=2s\nRestartSec=0\n")
+    DROP_IN.parent.mkdir()
+    DROP_IN.write_text("[Service]\nMemoryMax=400M\nTimeoutStopSec=2s\nRestartSec=0\n"
+                       'Environment="QUEUE_FLAGS=--max-workers 16"\n')
     install()
     assert (unit("ActiveState"), unit("UnitFileState")) == ("active", "enabled")
     assert run("queue", "push", "hello", "world", "--wait") == "hello, world"
     pool = wait_until(lambda: json.loads(run("queue", "status", "--json"))["supervisors"][0])
-    assert (pool["pid"], pool["memory_limit_bytes"]) == (int(unit("MainPID")), 300 << 20)
+    assert (pool["pid"], pool["memory_limit_bytes"]) == (int(unit("MainPID")), 400 << 20)
     assert "workers" in unit("StatusText")
 
 
@@ -80,11 +92,30 @@ def test_a_workers_entry_has_fields_in_the_journal():
     assert entry["_PID"] != unit("MainPID")
 
 
+def test_the_unit_delegates_and_large_jobs_after_small_ones_meet_no_oom_kill(show):
+    assert (CGROUP / "workers/memory.max").read_text() == (CGROUP / "memory.max").read_text()
+    assert int((CGROUP / "workers/memory.high").read_text()) < 400 << 20
+    CONFIG.write_text(CONFIG.read_text() + spikes.handlers(STATE))
+    run("systemctl", "reload", "queue")
+    jobs = spikes.small_then_large(queue, STATE)
+    show(oom_kills=oom_kills(), shed=sum(job["interruptions"] for job in jobs))
+    assert (oom_kills(), [(job["state"], job["attempts"]) for job in jobs]) == (0, [("succeeded", 1)] * 16)
+
+
+def test_large_payloads_meet_no_oom_kill(show):
+    payload, before = "x" * (15 << 20), spikes.wait_drained(queue)["succeeded"]
+    for _ in range(8):  # the private store shares the limit, and refuses a push while it is full
+        wait_until(lambda: run("queue", "push", "sink", "-", stdin=payload, check=False), lambda status: status == 0)
+    counts = spikes.wait_drained(queue)
+    show(oom_kills=oom_kills())
+    assert (oom_kills(), counts["succeeded"] - before) == (0, 8)
+
+
 def test_a_reload_applies_a_new_budget_and_fails_on_a_bad_one():
-    supervisor = unit("MainPID")
+    supervisor, reloads = unit("MainPID"), len(journal("QUEUE_EVENT=config reloaded"))
     CONFIG.write_text(CONFIG.read_text() + HANDLERS)
     run("systemctl", "reload", "queue")
-    wait_until(lambda: journal("QUEUE_EVENT=config reloaded"))
+    wait_until(lambda: journal("QUEUE_EVENT=config reloaded"), lambda entries: len(entries) > reloads)
     id = run("queue", "push", "hello", "--group", "provider")
     wait_state(run("queue", "push", "hello"), "succeeded")
     assert job(id)["state"] == "waiting"
@@ -102,8 +133,8 @@ def test_the_filter_lets_process_mrelease_reach_the_kernel():
 
 def test_the_kernels_kill_of_one_job_spares_the_rest():
     supervisor, spared = unit("MainPID"), start_job("drained")
-    assert "signal 9" in wait_state(run("queue", "push", "hog"), "dead")["error"]
-    assert "oom_kill 0" not in Path("/sys/fs/cgroup/system.slice/queue.service/memory.events").read_text()
+    assert "OOM killer" in wait_state(run("queue", "push", "hog"), "dead")["error"]
+    assert oom_kills() > 0
     assert (unit("MainPID"), job(spared)["state"], job(spared)["interruptions"]) == (supervisor, "running", 0)
 
 
@@ -121,6 +152,8 @@ def test_a_stop_waits_past_its_timeout_for_the_running_job():
 def test_root_leaves_the_stopped_services_store_usable():
     id = run("queue", "push", "hello")
     assert {path.owner() for path in STATE.joinpath("store").rglob("*")} == {"queue"}
+    DROP_IN.write_text(DROP_IN.read_text() + "WatchdogSec=5s\n")  # only from here on, since a spike stalls a guest
+    run("systemctl", "daemon-reload")
     run("systemctl", "start", "queue")
     wait_state(id, "succeeded")
 
@@ -143,5 +176,5 @@ def test_an_upgrade_keeps_the_config_and_a_purge_keeps_the_jobs():
     assert unit("MainPID") not in (supervisor, "0")
     run("dpkg", "--purge", "--no-triggers", "queue")
     assert (unit("ActiveState"), CONFIG.exists()) == ("inactive", False)
-    kept = run(PROJECT / "build/bin/queue", "job", id, "--json", "--config", PROJECT / "packaging/queue.toml")
+    kept = run(PROGRAM, "job", id, "--json", "--config", PROJECT / "packaging/queue.toml")
     assert json.loads(kept)["state"] == "delayed"

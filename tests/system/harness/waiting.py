@@ -1,12 +1,15 @@
 """Tests wait for events, not for durations."""
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 Seen = TypeVar("Seen")
 
-PATIENCE = 30.0  # seconds; generous, since only a failing test uses it up
-POLL = 0.025
+# A guest has one emulated CPU, which frequent looks would take from the pool.
+IS_GUEST = Path("/.guest").exists()
+PATIENCE = 120.0 if IS_GUEST else 30.0  # seconds; generous, since only a failing test uses it up
+POLL = 0.5 if IS_GUEST else 0.025
 
 
 def wait_until(look: Callable[[], Seen], holds: Callable[[Any], object] = bool, *, timeout: float = PATIENCE) -> Seen:
