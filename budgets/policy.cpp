@@ -22,8 +22,9 @@ struct LimitsField {
   std::optional<std::int64_t> max_waiting;
   std::optional<std::vector<std::int64_t>> rate;
   std::optional<std::vector<std::int64_t>> token_rate;
+  std::optional<std::int64_t> weight;
 };
-BOOST_DESCRIBE_STRUCT(LimitsField, (), (by, limit, budget, max_waiting, rate, token_rate))
+BOOST_DESCRIBE_STRUCT(LimitsField, (), (by, limit, budget, max_waiting, rate, token_rate, weight))
 
 /// What the store charges a handler's jobs, and to which group.
 struct HandlerDefinition {
@@ -63,7 +64,7 @@ std::string limits_field(const std::string& table, const Limits& limits) {
     return rate ? std::optional(std::vector{rate->count, whole_ms(rate->window)}) : std::nullopt;
   };
   return encode_json(LimitsField{table, limits.concurrency_limit, limits.cost_budget, limits.max_waiting,
-                                 pair_of(limits.rate_limit), pair_of(limits.token_rate)});
+                                 pair_of(limits.rate_limit), pair_of(limits.token_rate), limits.weight});
 }
 
 void add_handlers(PolicyFields& fields, const Config& config) {
@@ -109,6 +110,7 @@ Policy policy_with(const Config& config, PolicyAdditions additions) {
       groups.insert(name);
     }
   }
+  for (const auto& [name, limits] : config.plans) fields["l" + name] = limits_field(key_path("plans", name), limits);
   header.limits = fmt::format("{} {} {}", digest_of_fields(fields), header.keep_ms, header.keep_bytes.count);
 
   add_handlers(fields, config);

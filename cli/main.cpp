@@ -34,6 +34,7 @@ std::vector<Command> all_commands() {
       purge_command(),
       pause_command(),
       resume_command(),
+      limit_command(),
       workflow_start_command(),
       workflow_status_command(),
       workflow_list_command(),

@@ -83,13 +83,14 @@ std::string class_of(const std::optional<Bytes>& memory) {
 
 std::string lane_set_of(const NewJob& job) {
   const PushOptions& options = job.options;
-  return options.queue.value_or("default") + '\t' + job.handler + "\t\t\t" + class_of(options.cost) +
-         class_of(options.tokens) + class_of(options.memory);
+  return options.queue.value_or("default") + '\t' + job.handler + (options.concurrency_group ? "\t\1\t\t" : "\t\t\t") +
+         class_of(options.cost) + class_of(options.tokens) + class_of(options.memory);
 }
 
 std::string route_in(const std::string& lane_set, const PushOptions& options) {
   return lane_set + '\t' + options.group.value_or("") + '\t' + (options.limit ? std::to_string(*options.limit) : "") +
-         '\t' + std::to_string(options.priority.value_or(0));
+         '\t' + std::to_string(options.priority.value_or(0)) +
+         (options.concurrency_group ? '\t' + *options.concurrency_group : "");
 }
 
 }  // namespace

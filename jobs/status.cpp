@@ -31,6 +31,7 @@ JsonObject account_json(const HandlerStatus& handler) {
   JsonObject json;
   json.add("waiting", handler.waiting).add("running", handler.running);
   json.add("concurrency_limit", handler.concurrency_limit).add("paused", handler.paused);
+  json.add("sources", typed_json::write(handler.sources));
   json.add("profile", Json::verbatim(profile_json(handler.profile)));
   return json;
 }

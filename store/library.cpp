@@ -24,9 +24,9 @@ std::string shared_constants() {
   return fmt::format(
       "format = '{}', revision = '{}', max_payload_bytes = {}, max_name_bytes = {}, max_amount = {}, "
       "max_priority = {}, max_duration_days = {}, duration_units = {{ {} }}, size_units = {{ {} }}, "
-      "max_job_memory = {}, small_payload_bytes = {}",
+      "max_job_memory = {}, small_payload_bytes = {}, max_budget = {}, max_count = {}",
       store_format, library_revision, max_payload_bytes, max_name_bytes, max_amount, max_priority, max_duration_days,
-      units, sizes, max_job_memory.count, small_payload.count);
+      units, sizes, max_job_memory.count, small_payload.count, max_budget, max_count);
 }
 
 const std::string& library_digest() {

@@ -40,7 +40,7 @@ local ACCOUNTS = CachedRows.define({
     'running', 'cost',
     'taken_by', 'taken_from', -- the supervisor and the lane of the last claim that charged the account
     'taken_only', -- that claim's handler, if its worker could take no other
-    'waiting', -- of a group: only its steps' jobs, and its own jobs that wait aside
+    'waiting', -- of a group: only the jobs that name it as their provider, and its own that wait aside
     'listed', -- in `queues` or `groups`
     'delayed',
     'parked', -- how many lanes are parked on this account
@@ -49,6 +49,7 @@ local ACCOUNTS = CachedRows.define({
     'paused_until', 'windows', 'reservations',
     'opens_at', 'timer', -- when a rate next has room, and when the account's timer fires
     'recheck_after', 'recheck_again', -- the cursor of a pass over the parked lanes, and whether another must follow
+    'diverted', -- of a handler: its waiting jobs that name a provider, and so are not in `waiting`
   },
   blank = function(id)
     return setmetatable({ id = id, name = string.sub(id, 2), running = 0, cost = 0, stored = false,
@@ -57,7 +58,7 @@ local ACCOUNTS = CachedRows.define({
   is_blank = function(account)
     return account.running == 0 and account.waiting == 0 and (account.width == USUAL_FIELDS
       or account.delayed + account.parked == 0
-      and not (account.paused_until or account.windows or account.reservations or account.opens_at))
+      and not (account.paused_until or account.windows or account.reservations or account.opens_at or account.diverted))
   end,
 })
 
@@ -101,9 +102,9 @@ function Accounts.open_at(account, at)
   end
 end
 
--- The account of the step's group, else of the handler's `group`, else of the handler.
+-- The account of the group that the step or push names, else of the handler's `group`, else of the handler.
 function Accounts.provider(route, group)
-  group = route.step_group or group
+  group = route.provider_group or group
   return get(group and 'g' .. group or route.handler_account)
 end
 
@@ -111,8 +112,14 @@ function Accounts.count_waiting(route, count)
   local meta, queue = Call.meta, get(route.queue_account)
   meta.waiting, queue.waiting = meta.waiting + count, queue.waiting + count
   change_usual(queue)
-  if route.step_group and route.step_group == route.group then return end
-  local provider = get(route.step_group and 'g' .. route.step_group or route.handler_account)
+  local provider = get(route.handler_account)
+  if route.provider_group then
+    local diverted = (provider.diverted or 0) + count
+    provider.diverted = diverted > 0 and diverted or nil
+    change(provider)
+    if route.provider_group == route.group then return end
+    provider = get('g' .. route.provider_group)
+  end
   provider.waiting = provider.waiting + count
   change_usual(provider)
 end
@@ -142,7 +149,12 @@ end
 -- from the first, are the same for the job's whole lane set.
 function Accounts.for_route(route, groups)
   local accounts, has_own = { get(route.queue_account), get(route.handler_account) }, not route.group
-  if route.step_group then groups = { route.step_group } end
+  if route.lanes_have_providers then
+    accounts[3] = route.group and get(route.group_account) or nil
+    if route.provider_group ~= route.group then accounts[#accounts + 1] = get('g' .. route.provider_group) end
+    return accounts, 2
+  end
+  if route.provider_group then groups = { route.provider_group } end
   for i = 1, #groups do
     accounts[2 + i], has_own = get('g' .. groups[i]), has_own or groups[i] == route.group
   end

@@ -24,7 +24,7 @@ local function backlog_fits(account, route, unit, left)
   local fitting = left / unit
   if Call.meta.waiting <= fitting then return true end
   if account.kind == 'q' then return account.waiting <= fitting end
-  local is_provider = route and route.group_account ~= account.id and not route.step_group
+  local is_provider = route and route.group_account ~= account.id and not route.provider_group
   if is_provider and Accounts.get(route.handler_account).waiting > fitting then return false end
   return Accounts.waiting_in_group(account, MAX_HANDLERS_COUNTED) <= fitting
 end

@@ -2,6 +2,7 @@
 
 local Accounts = require('budgets/lua/accounts')
 local Limits = require('budgets/lua/limits')
+local Plans = require('budgets/lua/plans')
 local Policy = require('fleet/lua/policy')
 local Window = require('budgets/lua/window')
 
@@ -34,6 +35,7 @@ function Regroup.apply(before)
   for _, policy in ipairs(policies) do
     changed, regrouped = changed or not digests[policy.digest], regrouped or not groupings[policy.grouping]
   end
+  if changed then Plans.keep_withdrawn(before) end
   Limits.refresh()
   -- The groups that the configs name are looked at first, as the sweeps may have many tenants to get through.
   for _, policy in ipairs(changed and policies or {}) do

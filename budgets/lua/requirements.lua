@@ -23,7 +23,8 @@ local function common_to(route, definition)
   local common = {
     definition = definition, groups = groups, cost = definition.cost, tokens = definition.tokens,
     provider = Accounts.provider(route, definition.group),
-    shared = 2 + (route.step_group and 1 or #groups), -- so many accounts hold the whole lane set, the rest one lane
+    -- So many accounts hold the whole lane set, the rest one lane.
+    shared = 2 + (route.lanes_have_providers and 0 or route.provider_group and 1 or #groups),
   }
   common.__index = common
   definition.commons = definition.commons or {}
@@ -46,6 +47,7 @@ function Requirements.of(route, definition, figures, rank)
     -- What --limit counts.
     owner = accounts[common.shared + 1] or route.group and Accounts.get(route.group_account) or common.provider,
   }, common)
+  if route.lanes_have_providers then needs.provider = Accounts.provider(route) end
   if figures.cost or figures.tokens then
     needs.cost, needs.tokens, needs.has_figures = figures.cost, figures.tokens, true
   end

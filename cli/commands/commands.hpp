@@ -18,6 +18,7 @@ namespace queue {
 [[nodiscard]] Command purge_command();
 [[nodiscard]] Command pause_command();
 [[nodiscard]] Command resume_command();
+[[nodiscard]] Command limit_command();
 [[nodiscard]] Command workflow_start_command();
 [[nodiscard]] Command workflow_status_command();
 [[nodiscard]] Command workflow_list_command();

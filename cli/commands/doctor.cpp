@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "budgets/run_time_limits.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/output/output.hpp"
 #include "cli/session.hpp"
@@ -10,6 +11,7 @@
 #include "config/passwords.hpp"
 #include "core/text.hpp"
 #include "observe/doctor/diagnosis.hpp"
+#include "observe/doctor/plan_checks.hpp"
 #include "observe/doctor/setup_checks.hpp"
 
 namespace queue {
@@ -87,6 +89,7 @@ ExitStatus run_doctor(const Arguments& arguments) {
     add(check_server(ask_server(session.client), config.redis));
     add(check_fleet(fleet));
     add(check_firings(fleet.schedules));
+    add(check_plans(withdrawn_plans(session.client)));
     add(diagnose(fleet));
   } catch (const StoreError& error) {
     findings.push_back({Severity::problem, "store", error.what()});

@@ -35,6 +35,7 @@ std::string job_for_people(const JobDetails& details) {
   add("handler", job.handler);
   add("queue", job.queue);
   add_given("group", job.group);
+  add_given("concurrency group", job.concurrency_group);
   if (job.priority != 0) add("priority", job.priority);
   add_given("limit", job.limit);
   add_given("cost", job.cost);

@@ -130,6 +130,7 @@ Command push_command() {
                        {"PAYLOAD", "Any text, or - for stdin; after -- if it looks like a flag", false}},
           .flags = {{"--queue", "Q", "The queue; \"default\" if left out"},
                     {"--group", "G", "A group whose limits apply too, such as a tenant"},
+                    {"--concurrency-group", "G", "The provider's group, in place of the handler's"},
                     {"--limit", "N", "Start only while fewer than N jobs of its group run"},
                     {"--cost", "N", "Cost units, in place of the handler's"},
                     {"--tokens", "N", "Tokens, in place of the handler's"},

@@ -63,6 +63,8 @@ struct OptionKey {
 constexpr std::array option_keys{
     OptionKey{"queue", "--queue", false, set_option<&PushOptions::queue, &Written::name>},
     OptionKey{"group", "--group", false, set_option<&PushOptions::group, &Written::name>},
+    OptionKey{"concurrency_group", "--concurrency-group", false,
+              set_option<&PushOptions::concurrency_group, &Written::name>},
     OptionKey{"limit", "--limit", true, set_option<&PushOptions::limit, &Written::amount>},
     OptionKey{"cost", "--cost", true, set_option<&PushOptions::cost, &Written::amount>},
     OptionKey{"tokens", "--tokens", true, set_option<&PushOptions::tokens, &Written::amount>},

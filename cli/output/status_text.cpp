@@ -33,22 +33,36 @@ TableCell pause_cell(const AccountStatus& account) {
   return {account.resumes_in_ms ? "for " + format_duration(*account.resumes_in_ms * 1ms) : "yes", Tone::warning};
 }
 
+/// With several sources, each is followed by the keys that it gives.
+std::string sources_text(const AccountStatus& account) {
+  ByName<std::vector<std::string_view>> keys;
+  for (const auto& [key, source] : account.sources) keys[source].push_back(key);
+  if (keys.size() == 1) return keys.begin()->first;
+  std::vector<std::string> parts;
+  for (const auto& [source, its_keys] : keys)
+    parts.push_back(fmt::format("{} ({})", source, fmt::join(its_keys, ", ")));
+  return fmt::format("{}", fmt::join(parts, ", "));
+}
+
 std::string queues_text(const std::vector<QueueStatus>& queues) {
-  Table table{"QUEUE", "WAITING", "CLAIMABLE", "DELAYED", "RUNNING", "COST", "STARTS", "TOKENS", "BACKLOG", "PAUSED"};
+  Table table{"QUEUE",  "WAITING", "CLAIMABLE", "DELAYED", "RUNNING", "COST",
+              "STARTS", "TOKENS",  "BACKLOG",   "PAUSED",  "PLAN",    "LIMITS FROM"};
   for (const auto& queue : queues) {
     table.add({queue.name, queue.waiting, queue.claimable, queue.delayed, bar(queue.running, queue.concurrency_limit),
                bar(queue.cost_units, queue.cost_budget), rate_cell(queue.rate_limit), rate_cell(queue.token_rate),
-               queue.max_waiting ? bar(queue.waiting + queue.delayed, queue.max_waiting) : "", pause_cell(queue)});
+               queue.max_waiting ? bar(queue.waiting + queue.delayed, queue.max_waiting) : "", pause_cell(queue),
+               queue.plan.value_or(""), sources_text(queue)});
   }
   return table.text();
 }
 
 std::string groups_text(const std::vector<AccountStatus>& groups) {
-  Table table{"GROUP", "WAITING", "RUNNING", "COST", "STARTS", "TOKENS", "PAUSED"};
+  Table table{"GROUP", "WAITING", "RUNNING", "COST", "STARTS", "TOKENS", "PAUSED", "PLAN", "WEIGHT", "LIMITS FROM"};
   for (const auto& group : groups) {
     table.add({group.name, group.waiting, bar(group.running, group.concurrency_limit),
                bar(group.cost_units, group.cost_budget), rate_cell(group.rate_limit), rate_cell(group.token_rate),
-               pause_cell(group)});
+               pause_cell(group), group.plan.value_or(""), group.weight ? TableCell(*group.weight) : "",
+               sources_text(group)});
   }
   return table.text();
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <sstream>
 
 #include "core/input_limits.hpp"
 #include "core/text.hpp"
@@ -24,6 +25,13 @@ std::optional<std::string> Arguments::text(std::string_view key) const {
   const auto found = values_.find(key);
   if (found == values_.end()) return std::nullopt;
   return found->second;
+}
+
+std::vector<std::string> Arguments::list(std::string_view key) const {
+  std::vector<std::string> words;
+  std::istringstream all(text(key).value_or(""));
+  for (std::string word; std::getline(all, word, '\0');) words.push_back(word);
+  return words;
 }
 
 std::optional<std::string> Arguments::name(std::string_view key) const {

@@ -24,6 +24,8 @@ class Arguments {
   [[nodiscard]] bool json() const { return has("--json"); }
 
   [[nodiscard]] std::optional<std::string> text(std::string_view key) const;
+  /// The words of an operand that repeats.
+  [[nodiscard]] std::vector<std::string> list(std::string_view key) const;
   /// Checked with `check_name`.
   [[nodiscard]] std::optional<std::string> name(std::string_view key) const;
   [[nodiscard]] std::optional<std::int64_t> integer(std::string_view key, std::int64_t min, std::int64_t max) const;
@@ -36,11 +38,11 @@ class Arguments {
   void refuse_together(std::string_view key, std::string_view other) const;
 
  private:
-  ByName<std::string> values_;
+  ByName<std::string> values_;  ///< a NUL, which no argument can hold, ends each word of an operand that repeats
 };
 
 struct Operand {
-  std::string_view name;  ///< "ID"
+  std::string_view name;  ///< "ID"; a last one that ends in "..." repeats
   std::string_view help;
   bool required = true;
 };

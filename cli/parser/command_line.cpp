@@ -134,6 +134,8 @@ ByName<std::string> parse_words(const Command& command, Words words) {
       refuse_flag(word, command, flags);
     } else if (operand == command.operands.end()) {
       throw InputError(fmt::format("unexpected argument {}", excerpt(hide_passwords(word))));
+    } else if (operand->name.ends_with("...")) {
+      values[std::string(operand->name)] += word + '\0';
     } else {
       values.emplace((operand++)->name, word);
     }

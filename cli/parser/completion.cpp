@@ -76,7 +76,8 @@ std::string zsh_function(std::string words, const Offers& offers) {
         flag.value.empty() ? "" : fmt::format(":{}:{}", flag.value, zsh_values(flag.value, choices_of(flag))));
   }
   for (const Operand& operand : offers.operands) {
-    specs += fmt::format(" \\\n    ':{}:{}'", operand.name, zsh_values(operand.name));
+    specs += fmt::format(" \\\n    '{}:{}:{}'", operand.name.ends_with("...") ? "*" : "", operand.name,
+                         zsh_values(operand.name));
   }
   if (offers.commands.empty()) return fmt::format("_{}() {{\n  _arguments -S{}\n}}\n\n", words, specs);
   std::string commands;

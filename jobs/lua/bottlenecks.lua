@@ -38,7 +38,8 @@ local function name_bottlenecks(set)
   -- A step's own limit takes the place of another, so such a set shares its bottlenecks with no other.
   set.suffix = '\t' .. Text.number(set.least_cost) .. Text.number(set.least_tokens)
     .. (route.step_limit and set.id or '')
-  set.at_provider = (route.step_group and 'g' .. route.step_group or facts.provider) .. set.suffix
+  set.at_provider = (route.lanes_have_providers and route.handler_account
+    or route.provider_group and 'g' .. route.provider_group or facts.provider) .. set.suffix
   set.in_queue = route.queue_account .. set.suffix
 end
 

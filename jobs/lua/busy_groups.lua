@@ -25,7 +25,7 @@ function BusyGroups.find(count)
     cursor = Running.scan_tickets(cursor, function(ticket)
       read = read + 1
       add(ticket.route.group or '', 1)
-      add(ticket.route.step_group or ticket.groups.own or '', 1)
+      add(ticket.route.provider_group or ticket.groups.own or '', 1)
     end)
   until not cursor or read >= RUNNING_JOBS_READ
   table.sort(names, function(a, b) return running[a] > running[b] end)

@@ -58,7 +58,7 @@ function Estimate.set(set, definition, tally)
   end
   local unsampled = math.floor(total / sampled * (set.ready - sampled))
   -- One long lane in the sample must not make up more jobs than are waiting.
-  local waiting = needs.accounts[set.route.step_group and 1 or 2].waiting
+  local waiting = needs.route.provider_group and needs.accounts[2].diverted or needs.accounts[2].waiting
   local left = math.max(0, math.min(needs.accounts[1].waiting, waiting) - total)
   return total + count_in(needs, needs.shared, math.min(unsampled, left, shared_room()), tally)
 end

@@ -14,7 +14,7 @@ local View = require('jobs/lua/view')
 local JOB_FIELDS = {
   'id', 'handler', 'queue', 'state', 'attempts', 'interruptions', 'payload', 'result', 'error',
   'group', 'priority', 'limit', 'cost', 'tokens', 'unique', 'pushed_at_ms', 'due_in_ms', 'run', 'step',
-  'memory_bytes', 'reached_bytes',
+  'memory_bytes', 'reached_bytes', 'concurrency_group',
   'at_ms', 'expires_at_ms', 'debounce', 'max_delay_ms', 'order',
   'schedule', 'scheduled_at_ms',
 }

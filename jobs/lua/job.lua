@@ -1,8 +1,9 @@
 -- How a job is written down. A payload is never parsed, because Lua's JSON library rounds numbers.
 --
 --   route    what decides where a job waits, as tab-separated text:
---            queue, handler, step's group, step's limit, class | own group, own limit, priority
---            The first five name its lane set, all eight its lane.
+--            queue, handler, provider, step's limit, class | own group, own limit, priority
+--            The first five name its lane set, all its lane. The provider is the group that a step or a push names.
+--            PROVIDER_OF_LANE in its place says that it comes last instead; see jobs/lua/providers.lua.
 --   id       a stamp (microseconds, 13 hex digits) and its lane's tag (15 hex digits of the route's SHA-1)
 --   entry    stamp, extras, newline, payload. Entries sort by age. jobs/job.cpp reads them too.
 --   extras   JSON, or nothing for a plain job:
@@ -35,6 +36,8 @@ local Job = {
 
 local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, Job.NEWLINE
 
+local PROVIDER_OF_LANE = '\1'
+
 local function unless_empty(text) return text ~= '' and text or nil end
 
 -- A job that takes no budget must not wait behind one that lacks budget, so the two are kept in different lane sets.
@@ -46,10 +49,11 @@ local function size_class_of(memory) return memory and select(2, math.frexp(math
 
 -- What the routes of one lane set share, as their metatable.
 local shared_by = Cache.memo(function(set)
-  local queue, handler, step_group, step_limit, cost, tokens, size = string.match(set,
+  local queue, handler, provider, step_limit, cost, tokens, size = string.match(set,
     '^([^\t]*)\t([^\t]*)\t([^\t]*)\t([^\t]*)\t(.)(.)(%d*)$')
   local shared = {
-    set = set, queue = queue, handler = handler, step_group = unless_empty(step_group),
+    set = set, queue = queue, handler = handler, lanes_have_providers = provider == PROVIDER_OF_LANE,
+    provider_group = provider ~= PROVIDER_OF_LANE and unless_empty(provider) or nil,
     step_limit = tonumber(step_limit), cost_class = cost, tokens_class = tokens, size_class = tonumber(size),
     queue_account = 'q' .. queue, handler_account = 'h' .. handler,
     heads_key = 'heads:' .. queue, -- see jobs/lua/ages.lua
@@ -60,26 +64,35 @@ end)
 
 -- The route of that name. A caller that has its tag may give it.
 Job.route = Cache.memo(function(name, tag)
-  local set, group, limit, priority = string.match(name,
-    '^([^\t]*\t[^\t]*\t[^\t]*\t[^\t]*\t..%d*)\t([^\t]*)\t([^\t]*)\t(.*)')
+  local set, group, limit, priority, provider = string.match(name,
+    '^([^\t]*\t[^\t]*\t[^\t]*\t[^\t]*\t..%d*)\t([^\t]*)\t([^\t]*)\t([^\t]*)\t?(.*)')
   tag = tag or string.sub(redis.sha1hex(name), 1, Job.ID_LENGTH - STAMP_LENGTH)
-  return setmetatable({
+  local route = setmetatable({
     name = name, tag = tag, group = unless_empty(group), limit = limit ~= '' and tonumber(limit) or nil,
     priority = priority == '0' and 0 or tonumber(priority), group_account = unless_empty(group) and 'g' .. group,
     prefix = group .. '\t' .. tag, -- see jobs/lua/waiting.lua
     accounts = false, -- see budgets/lua/requirements.lua
   }, shared_by(set))
+  if provider ~= '' then route.provider_group = provider end
+  return route
 end)
 
 -- The part of a route that all lanes of a lane set share.
 Job.route_of_set = shared_by
 
 function Job.route_for(options)
+  local provider = options.concurrency_group
   return Job.route(table.concat({
-    options.queue or 'default', options.handler, options.step_group or '', options.step_limit or '',
-    class_of(options.cost) .. class_of(options.tokens) .. size_class_of(options.memory), options.group or '',
-    options.limit or '', options.priority or 0,
+    options.queue or 'default', options.handler, provider and PROVIDER_OF_LANE or options.step_group or '',
+    options.step_limit or '', class_of(options.cost) .. class_of(options.tokens) .. size_class_of(options.memory),
+    options.group or '', options.limit or '', options.priority or 0, provider,
   }, '\t'))
+end
+
+-- For a route whose provider is that of its lane.
+function Job.with_provider_in_set(route)
+  local before, after = string.match(route.name, '^(.-)' .. PROVIDER_OF_LANE .. '(.*)\t')
+  return Job.route(before .. route.provider_group .. after)
 end
 
 function Job.is_id(text) return #text == Job.ID_LENGTH and not string.find(text, '[^%da-f]') end

@@ -1,4 +1,4 @@
--- A lane set is the lanes of one queue, handler, step group and class, so a claim tests their common limits once.
+-- A lane set is the lanes of one queue, handler, provider and class, so a claim tests their common limits once.
 -- The index `sets` has their names. A set's ready lanes are the order `ready:SET`. A lane's score there is its priority
 -- and then its reservation or its round. Its member is its number and then its head's id, so that lanes which share a
 -- turn go oldest first.

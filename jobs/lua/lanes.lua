@@ -27,7 +27,7 @@ local LANES = CachedRows.define({
     'round', 'number', -- its turn; see jobs/lua/turns.lua
     'score', -- in its lane set, while it is ready
     'dated', -- see jobs/lua/ages.lua
-    'owner', -- see jobs/lua/turns.lua
+    'owner', 'turns', -- see jobs/lua/turns.lua
     'cost', 'tokens', 'solo', 'due', -- what the head's extras say
     'parked_on', 'parked_as', -- the id of the account that holds it back, and its member of `parked`
     'parked_for_now', -- waiting will clear that obstacle: it is no pause, and no limit of 0
@@ -156,7 +156,7 @@ function Lanes.remove(job)
 end
 
 -- For a lane that is empty, and neither ready nor parked.
-function Lanes.close(lane) lane.name, lane.round, lane.number = nil, nil, nil end
+function Lanes.close(lane) lane.name, lane.round, lane.number, lane.turns = nil, nil, nil, nil end
 
 local function route_of_tag(tag) return LANES.get(tag).route end
 

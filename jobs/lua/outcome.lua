@@ -101,7 +101,8 @@ end
 
 -- Releases so many jobs of the ticket from the accounts that it has in common with others, or else from the rest.
 local function release_plain(ticket, count, is_shared)
-  local accounts, cost, shared = Running.charged(ticket), count * ticket.cost, 2 + #ticket.groups
+  local accounts, cost = Running.charged(ticket), count * ticket.cost
+  local shared = ticket.route.provider_group and 2 or 2 + #ticket.groups
   for i = is_shared and 1 or shared + 1, is_shared and shared or #accounts do
     Accounts.release(accounts[i], count, cost)
   end
@@ -125,7 +126,7 @@ function Outcomes.successes(worker, arguments, first, notes)
         if last and ticket ~= last then
           release_plain(last, of_lane)
           of_lane = 0
-          if ticket.start ~= last.start then
+          if ticket.start ~= last.start or ticket.route.set ~= last.route.set then
             release_plain(last, of_claim, true)
             of_claim, ending = 0, nil
           end

@@ -37,7 +37,7 @@ end)
 -- definition of its handler.
 function Placement.obstacle(lane)
   local route, first = lane.route, nil
-  if not route.group and not route.limit then return nil end
+  if not route.group and not route.limit and not route.lanes_have_providers then return nil end
   local definitions = Limits.definitions(route.handler)
   for i = 1, #definitions do
     local needs = Requirements.of_head(lane, definitions[i])
@@ -55,7 +55,11 @@ function Placement.park(lane, obstacle)
   local set, for_now = LaneSets.of(lane.route), obstacle.kind ~= 'closed'
   if lane.parked_on ~= obstacle.account.id then Deferrals.count_for(obstacle.account, obstacle.setting) end
   LaneSets.remove(set, lane)
-  Reservations.drop(lane, for_now and obstacle.account)
+  -- As behind a provider that its set shares, a lane keeps its place in its own group, or each would refill by turns.
+  local route = lane.route
+  if not (for_now and route.lanes_have_providers and obstacle.account.name ~= route.group) then
+    Reservations.drop(lane, for_now and obstacle.account)
+  end
   Parking.set(set, lane, obstacle.account, for_now)
   Ages.note(set, lane)
   Call.spend(1)

@@ -13,6 +13,7 @@ local Lanes = require('jobs/lua/lanes')
 local Limits = require('budgets/lua/limits')
 local Maintenance = require('store/lua/maintenance')
 local Once = require('store/lua/once')
+local Providers = require('jobs/lua/providers')
 local StartTimes = require('jobs/lua/start_times')
 local Terms = require('jobs/lua/terms')
 local Unique = require('jobs/lua/unique')
@@ -143,7 +144,7 @@ end
 local PUSH_OPTIONS = {
   queue = Input.name, group = Input.name, limit = Input.amount, cost = Input.amount, tokens = Input.amount,
   priority = Input.priority, delay = Input.duration, unique = Input.name, unique_for = Input.duration,
-  memory = Input.size,
+  memory = Input.size, concurrency_group = Input.name,
   at = WallTime.check, expires = Terms.expiry, debounce = Input.name, max_delay = Input.duration, order = Input.name,
 }
 
@@ -160,7 +161,7 @@ function Push.one(handler, payload, options, terms, extras)
   options.handler = handler
   extras.cost, extras.tokens, extras.memory = options.cost, options.tokens, options.memory
   extras.unique, extras.unique_for = options.unique, options.unique_for
-  local batch, route = new_batch(), Job.route_for(options)
+  local batch, route = new_batch(), Providers.route(Job.route_for(options))
   if not add_run(batch, route, Job.extras_text(extras), terms, { payload }, 1, 1) then
     Call.refuse('FULL', '%s', refusal_by(route.queue))
   end
@@ -198,7 +199,7 @@ end
 Once.register('push_batch', 'adds', function(arguments)
   local batch, at, spent_us, sets_seen = new_batch(), 3, 0, {}
   while arguments[at] and spent_us < OPENING_US_A_CALL do
-    local route, count = Job.route(arguments[at]), tonumber(arguments[at + 3])
+    local route, count = Providers.route(Job.route(arguments[at])), tonumber(arguments[at + 3])
     local terms = arguments[at + 2] ~= '' and cjson.decode(arguments[at + 2])
     if not terms or (terms.delay or 0) == 0 then spent_us = spent_us + opening_us(batch, route, sets_seen) end
     if not add_run(batch, route, arguments[at + 1], terms, arguments, at + 4, count) then

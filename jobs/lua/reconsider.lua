@@ -1,8 +1,9 @@
--- After the policies, the pools or a pause have changed, sweeps look again at all that was decided under the old ones.
+-- After the policies, the pools, a limit or a pause have changed, sweeps look again at what was decided before.
 
 local Accounts = require('budgets/lua/accounts')
 local Call = require('store/lua/call')
 local Hints = require('store/lua/hints')
+local Index = require('store/lua/index')
 local Jobs = require('jobs/lua/jobs')
 local Lanes = require('jobs/lua/lanes')
 local Limits = require('budgets/lua/limits')
@@ -20,7 +21,7 @@ local Reconsider = {}
 
 -- A limit that is added counts the jobs already running, even when it comes with a new group for their handler.
 local function charge_new_groups(job)
-  if job.route.step_group then return end
+  if job.route.provider_group then return end
   local held = {}
   for _, account in ipairs((Running.accounts(job))) do held[account.id] = true end
   for _, group in ipairs(Limits.groups_of(job.route.handler)) do
@@ -56,6 +57,24 @@ end)
 
 -- A job that can no longer start must give up its reservations.
 function Reconsider.reservations() Sweep.start('reserved') end
+
+local function has_ceiling_on_size(limits)
+  for _, rate in ipairs(limits.rates) do
+    if rate.of == 'token_rate' then return true end
+  end
+  return limits.budget ~= nil
+end
+
+-- One account has other limits than `before`. An application may change thousands in a row, so a sweep starts only if
+-- it could find something.
+function Reconsider.account(account, before)
+  Accounts.open_up(account)
+  if Index.after('reserved', '', 1)[1] then Sweep.ask_for('reserved') end
+  if has_ceiling_on_size(before) and Index.after('index:waiting', '', 1)[1]
+    and (account.kind == 'q' and account.waiting or Accounts.waiting_in_group(account)) > 0 then
+    Sweep.ask_for('index:waiting')
+  end
+end
 
 -- Until the running jobs are counted in their handlers' new groups, those groups' usage reads too low.
 function Reconsider.is_recounting() return Sweep.is_under_way('running') end

@@ -1,6 +1,7 @@
 -- The figures behind `queue status`. These only read. Each part of a reply is a JSON object whose keys without a value
 -- are left out. An account is { name, waiting, running, cost_units, concurrency_limit, cost_budget, paused,
--- resumes_in_ms, rate_limit, token_rate }, where a rate is the fullest one: { used, most, window_ms }.
+-- resumes_in_ms, rate_limit, token_rate, plan, weight, sources }, where a rate is the fullest one:
+-- { used, most, window_ms }.
 
 local Accounts = require('budgets/lua/accounts')
 local Ages = require('jobs/lua/ages')
@@ -25,12 +26,17 @@ local function account_view(account)
   local view = {
     name = account.name, waiting = account.waiting, running = account.running, cost_units = account.cost,
     concurrency_limit = limits.limit, cost_budget = limits.budget, paused = paused,
-    resumes_in_ms = Accounts.pause_left(account),
+    resumes_in_ms = Accounts.pause_left(account), plan = limits.plan,
+    sources = { concurrency_limit = limits.limit_from, cost_budget = limits.budget_from },
   }
+  if account.kind == 'g' then view.weight, view.sources.weight = limits.weight, limits.weight_from end
+  if account.kind == 'q' then
+    view.max_waiting, view.sources.max_waiting = limits.max_waiting, limits.max_waiting_from
+  end
   for _, rate in ipairs(limits.rates) do
     local key, used = rate.of == 'rate' and 'rate_limit' or 'token_rate', Window.used(account, rate)
     if not view[key] or rate.max - used < view[key].most - view[key].used then
-      view[key] = { used = used, most = rate.max, window_ms = rate.window }
+      view[key], view.sources[key] = { used = used, most = rate.max, window_ms = rate.window }, rate.from
     end
   end
   return view
@@ -46,7 +52,7 @@ end
 local function queue_view(name, tally)
   local account = Accounts.get('q' .. name)
   local view, oldest = account_view(account), nil
-  view.delayed, view.max_waiting, view.claimable = account.delayed, Limits.of(account).max_waiting, 0
+  view.delayed, view.claimable = account.delayed, 0
   for _, set in ipairs(LaneSets.sorted(Queues.get(name))) do
     -- Of very many lane sets, those whose turn comes first stand for the queue.
     if not oldest or not Call.is_spent() then
@@ -143,12 +149,14 @@ Functions.register('status_groups', 'reads', function(arguments)
 end)
 
 -- queue_status_handlers
--- Returns each configured handler's account, where `waiting` leaves out workflow steps with a group of their own, and
--- `profile`, if it has been measured, is JSON text (see admission/profile.hpp).
+-- Returns each configured handler's account. Its `profile`, if it has been measured, is JSON text (see
+-- admission/profile.hpp).
 Functions.register('status_handlers', 'reads', function()
   local reply = {}
   for i, name in ipairs(with_configured({}, 'handlers')) do
-    local view = account_view(Accounts.get('h' .. name))
+    local account = Accounts.get('h' .. name)
+    local view = account_view(account)
+    view.waiting = account.waiting + (account.diverted or 0)
     view.profile = Db.read('HGET', 'profiles', name) or nil
     reply[i] = cjson.encode(view)
   end

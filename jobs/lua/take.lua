@@ -28,6 +28,8 @@ local Take = {}
 
 local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, Job.NEWLINE
 local BYTES_A_CLAIM = 2 * 2 ^ 20
+local WEIGHTED_TURNS_A_CLAIM = 24
+local WEIGHTED_ROUNDS = 8 -- for so many, a set remembers in the cache that one of its lanes has a weight
 
 local function bytes_left(claim) return math.min(BYTES_A_CLAIM, Sizes.payload_room(claim)) - claim.bytes end
 
@@ -96,11 +98,22 @@ local function charge(claim, lane, needs, first, last, count, cost, tokens)
   return limited and true
 end
 
+-- Weights are counted in turns, so beside a lane that has one, all turns are of one size. It is small, as the last of a
+-- claim may be cut short. Returns nothing where that does not apply.
+local function weighted_share(claim, set, max)
+  if math.abs(set.queue.round - set.weighted_in) > WEIGHTED_ROUNDS then set.weighted_in = nil end
+  if not set.weighted_in or set.ready == 1 then return nil end
+  return math.max(1, math.min(max, math.floor((claim.max or 1) / math.max(set.ready, WEIGHTED_TURNS_A_CLAIM))))
+end
+
 -- Takes the lane's share of up to `max` jobs, and charges the accounts that hold this lane alone. Returns how many,
 -- their cost and their tokens.
 local function take_share(claim, set, lane, needs, max, spare_cost, spare_tokens)
+  local weight = needs.owner.limits.weight_above_one
+  if weight then set.weighted_in = set.queue.round end
   -- Lanes share what there is, so that a large batch is no way round taking turns.
-  max = (max <= set.ready or lane.solo or lane.reservation_number) and 1 or math.ceil(max / set.ready)
+  max = (max <= set.ready or lane.solo or lane.reservation_number) and 1
+    or set.weighted_in and weighted_share(claim, set, max) or math.ceil(max / set.ready)
   local members = Lanes.oldest(lane, max + 1)
   local count, cost, tokens, instead = add_members(claim, lane, needs.definition, members, max, spare_cost,
     spare_tokens, max > 1 and Select.oldest_sibling(set, lane))
@@ -117,7 +130,8 @@ local function take_share(claim, set, lane, needs, max, spare_cost, spare_tokens
     group = owner.kind == 'g' and owner.name or nil,
     limited = charge(claim, lane, needs, needs.shared + 1, #needs.accounts, count, cost, tokens) or claim.limited }
   if claim.limited then claim.limited = false end
-  Turns.served(lane, set.queue)
+  if route.provider_group then Accounts.count_waiting(route, -count) end
+  Turns.served(lane, set.queue, weight)
   Lanes.shift(lane, members, count)
   return count, cost, tokens
 end
@@ -131,7 +145,8 @@ local function finish(claim, set, lane, needs, first_batch, count, cost, tokens)
   end
   claim.taken, Call.meta.running = claim.taken + count, Call.meta.running + count
   Workers.hold(claim.worker, count)
-  Accounts.count_waiting(lane.route, -count)
+  -- Jobs that name a provider have been counted by lane, as the lanes of a set can differ in that.
+  if not lane.route.provider_group then Accounts.count_waiting(lane.route, -count) end
   Queues.served(set.queue)
 end
 
@@ -143,7 +158,7 @@ end
 
 -- Whether the lane can be taken from beside others before their common accounts have been charged.
 local function is_ordinary(lane)
-  return not (lane.solo or lane.need or lane.reservation_number or lane.route.limit or lane.route.step_group
+  return not (lane.solo or lane.need or lane.reservation_number or lane.route.limit
     or lane.owner and Turns.is_stale(lane))
 end
 
@@ -174,6 +189,7 @@ function Take.from_lanes(claim, set, first, first_needs, max_for, ...)
       math.min(own_tokens, spare_tokens - tokens))
     count, cost, tokens, last = count + more, cost + more_cost, tokens + more_tokens, lane
     if more == 0 or not Take.has_room(claim) then break end
+    if set.weighted_in then last_round = math.min(last_round, Turns.next_round(lane)) end
   end
   finish(claim, set, last, first_needs, first_batch, count, cost, tokens)
 end

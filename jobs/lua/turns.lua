@@ -7,6 +7,9 @@
 -- the coming rounds one after another. The lanes of one place share its turn. When one of them is served the others are
 -- left with the old turn, which the claim that meets them mends.
 --
+-- An owner with a weight has that many turns a round: until it has had them, it goes to the back of the same round.
+-- `turns` counts those that it has been given there, and is nil for one.
+--
 -- Most tenants have one lane, which then keeps the turn by itself. Only other lanes have an `owner`, and rows here.
 
 local Accounts = require('budgets/lua/accounts')
@@ -20,7 +23,7 @@ local Turns = {}
 
 local OWNERS = CachedRows.define({
   letter = 'o',
-  fields = { 'places', 'round' }, -- the last round that one of its places was given
+  fields = { 'places', 'round', 'turns' }, -- `round` is the last round that one of its places was given
   blank = function(id) return { id = id, places = 0, round = 0 } end,
   is_blank = function(owner) return owner.places == 0 end,
 })
@@ -41,9 +44,17 @@ local function place_of(lane)
   return lane.place
 end
 
-local function go_to_back(place, queue)
+-- The round of the next turn for an owner, or a lane that is its own, and its `turns` then.
+local function next_turn(owner, queue, weight)
+  local round, turns = math.max(owner.round, queue.round), owner.round >= queue.round and owner.turns or 1
+  if turns < (weight or 1) then return round, turns + 1 end
+  return round + 1, nil
+end
+
+local function go_to_back(place, queue, weight)
   local owner = place.owner
-  owner.round = math.min(math.max(owner.round, queue.round) + 1, queue.round + owner.places)
+  owner.round, owner.turns = next_turn(owner, queue, weight)
+  owner.round = math.min(owner.round, queue.round + owner.places)
   place.round, place.number = owner.round, Call.next_number()
   OWNERS.change(owner)
   PLACES.change(place)
@@ -59,7 +70,10 @@ local function join(lane, owner_id, queue)
   PLACES.change(place)
   if place.lanes > 1 then return end
   owner.places = owner.places + 1
-  if not lane.round then return go_to_back(place, queue) end
+  if not lane.round then
+    return go_to_back(place, queue, owner.round > queue.round and Limits.of(Accounts.get(owner_id)).weight)
+  end
+  owner.turns, lane.turns = lane.turns, nil
   place.round, place.number, owner.round = lane.round, lane.number, math.max(owner.round, lane.round)
   OWNERS.change(owner)
 end
@@ -71,7 +85,7 @@ local function leave(lane)
   PLACES.change(place)
   if place.lanes > 0 then return end
   owner.places = owner.places - 1
-  if owner.places == 0 then owner.round = 0 end
+  if owner.places == 0 then owner.round, owner.turns = 0, nil end
   OWNERS.change(owner)
 end
 
@@ -132,11 +146,20 @@ function Turns.finish(lane)
   if account and owner.places == 0 then account.only_lane = nil end
 end
 
--- Sends the lane to the back. The lane must be touched.
-function Turns.served(lane, queue)
+-- Sends the lane to the back. The lane must be touched. `weight` is its owner's, if that has one.
+function Turns.served(lane, queue, weight)
   if lane.round > queue.round then queue.round = lane.round end
-  if lane.owner then return go_to_back(place_of(lane), queue) end
-  lane.round, lane.number = queue.round + 1, Call.next_number()
+  if lane.owner then return go_to_back(place_of(lane), queue, weight) end
+  if weight or lane.turns then
+    lane.round, lane.turns = next_turn(lane, queue, weight)
+    Lanes.change(lane)
+  else
+    lane.round = queue.round + 1
+  end
+  lane.number = Call.next_number()
 end
+
+-- The round of the next turn of a lane that has just been served.
+function Turns.next_round(lane) return lane.owner and place_of(lane).round or lane.round end
 
 return Turns

@@ -15,7 +15,7 @@ function View.of(job)
     attempts = (extras.attempts or 0) + (under_way and 1 or 0), interruptions = extras.interruptions or 0,
     error = job.state ~= 'succeeded' and extras.error or nil,
     group = route.group, priority = route.priority, limit = route.limit, cost = extras.cost, tokens = extras.tokens,
-    memory_bytes = extras.memory, reached_bytes = extras.reached,
+    memory_bytes = extras.memory, reached_bytes = extras.reached, concurrency_group = route.provider_group,
     unique = extras.unique, pushed_at_ms = Clock.wall(Job.made_at_ms(job.id)), run = extras.run, step = extras.step,
     at_ms = extras.at, expires_at_ms = extras.expires_at or Clock.wall(extras.expires), debounce = extras.debounce,
     max_delay_ms = extras.max_delay, order = extras.order,

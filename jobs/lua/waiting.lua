@@ -108,7 +108,7 @@ function Waiting.count_in_group(group, handlers, route_of_tag)
     local member = Waiting.first_in_group(group, position)
     if not member then break end
     local route = route_of_tag((select(2, Waiting.place_of(member))))
-    if handlers[route.handler] and not route.step_group then count = count - Waiting.count_under(route.prefix) end
+    if handlers[route.handler] and not route.provider_group then count = count - Waiting.count_under(route.prefix) end
     position = route.prefix .. '~'
   end
   return count

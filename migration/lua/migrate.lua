@@ -72,7 +72,10 @@ local function nothing() end
 
 Functions.earlier_format.add(function(format, name, kind)
   if format ~= '1' and format ~= UNDER_WAY then return nil end
-  if name ~= 'migrate' and not Names.is_public(name) then Call.refuse('UNMIGRATED', 'call migrate first') end
+  -- A limit needs the accounts and policies, which may have yet to be converted.
+  if name ~= 'migrate' and (name == 'limit' or not Names.is_public(name)) then
+    Call.refuse('UNMIGRATED', 'call migrate first')
+  end
   if kind == 'reads' then return nothing end
   if format == '1' then
     OldMeta.convert({ stage = 1 })

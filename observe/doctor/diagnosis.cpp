@@ -123,7 +123,9 @@ struct Remedy {
 Remedy remedy_for(const std::string& bound, const WaitingJobs& waiting, const FleetStatus& status) {
   if (!waiting.setting.empty()) {
     if (waiting.window > 0s) return {"rate", bound, waiting.max, waiting.needs, "/" + format_duration(waiting.window)};
-    return {bound.ends_with("budget") ? "budget" : "limit", bound, waiting.max, waiting.needs};
+    const auto& reason = waiting.why.reason;
+    const bool is_budget = reason == WaitReason::queue_budget || reason == WaitReason::group_budget;
+    return {is_budget ? "budget" : "limit", bound, waiting.max, waiting.needs};
   }
   std::int64_t workers = 0;
   for (const auto& each : status.supervisors) workers += bound == "pool" ? each.max_workers : busy_workers(each);

@@ -47,6 +47,10 @@ end
 
 function Input.amount(what, text) return whole_number(what, text, 0, Build.max_amount) end
 
+function Input.budget(what, text) return whole_number(what, text, 0, Build.max_budget) end
+
+function Input.count(what, text) return whole_number(what, text, 1, Build.max_count) end
+
 function Input.priority(what, text) return whole_number(what, text, -Build.max_priority, Build.max_priority) end
 
 -- The grammar is that of parse_duration in core/units.hpp, which also gives the units. A test compares the two.
@@ -95,6 +99,19 @@ function Input.size(what, text)
       Build.max_job_memory / 2 ^ 40, Input.quote(text))
   end
   return size
+end
+
+-- As { count, window in milliseconds }. The grammar is that of parse_rate in core/units.hpp. A test compares the two.
+function Input.rate(what, text)
+  local count, span = string.match(#text <= Build.max_name_bytes and text or '', '^%s*(%d[%d_]*)%s*/%s*(.*)')
+  count = count and tonumber((string.gsub(count, '(%d)_%f[%d]', '%1')))
+  local window = count and (microseconds_in(span) or string.find(span, '^%D') and microseconds_in('1 ' .. span))
+  if not window or count > Build.max_budget or window < 1000
+    or window > Build.max_duration_days * Build.duration_units.d then
+    Call.refuse('INPUT', '%s must be a rate such as 500/1m, of at most %d in 1ms to %d days, not %s', what,
+      Build.max_budget, Build.max_duration_days, Input.quote(text))
+  end
+  return { count, math.ceil(window / 1000) }
 end
 
 -- Reads OPTION VALUE pairs from `arguments[first]` on. `checks` maps each option's name to one of the above.

@@ -8,7 +8,7 @@ local Names = {}
 
 local PUBLIC = {
   push = true, job = true, start = true, signal = true, run = true, version = true,
-  schedule_set = true, schedule_remove = true,
+  limit = true, schedule_set = true, schedule_remove = true,
 }
 
 function Names.is_public(name) return PUBLIC[name] end

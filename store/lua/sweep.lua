@@ -1,5 +1,5 @@
 -- A sweep looks again at everything of one kind, a few in each call, as after a change of limits.
--- `meta.sweeps` holds the cursor of each unfinished sweep.
+-- `meta.sweeps` holds the cursor of each unfinished sweep, and `meta.sweeps_again` those that must then start over.
 
 local Call = require('store/lua/call')
 local Hints = require('store/lua/hints')
@@ -36,7 +36,10 @@ local function carry_on()
   for _, sweep in ipairs(sweeps) do
     while Sweep.is_under_way(sweep.name) do
       meta.sweeps[sweep.name] = sweep.step(meta.sweeps[sweep.name])
-      if not next(meta.sweeps) then meta.sweeps = nil end
+      if not meta.sweeps[sweep.name] and meta.sweeps_again and meta.sweeps_again[sweep.name] then
+        meta.sweeps[sweep.name], meta.sweeps_again[sweep.name] = '', nil
+      end
+      if not next(meta.sweeps) then meta.sweeps, meta.sweeps_again = nil, nil end
       Call.spend(16)
       if Call.is_spent() then return meta.sweeps and Call.now or Call.NEVER end
     end
@@ -53,6 +56,20 @@ function Sweep.start(...)
   for _, name in ipairs({ ... }) do meta.sweeps[name] = '' end
   Hints.due(carry_on())
   Hints.wake()
+end
+
+-- Has maintenance make a whole pass. One that is under way ends first, so that many requests cannot keep a sweep from
+-- its end.
+function Sweep.ask_for(name)
+  local meta = Call.meta
+  if Sweep.is_under_way(name) then
+    meta.sweeps_again = meta.sweeps_again or {}
+    meta.sweeps_again[name] = true
+  else
+    meta.sweeps = meta.sweeps or {}
+    meta.sweeps[name] = ''
+  end
+  Hints.due(Call.now)
 end
 
 return Sweep

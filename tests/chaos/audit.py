@@ -9,6 +9,7 @@ from . import timing
 from .evidence import Evidence, Record, Run, Trouble
 from .firings import firings_hold
 from .forgetting import forgotten_starts, known_to_the_store, outcome_was_forgotten, without_the_vanished
+from .run_time_limits import run_time_limits_hold
 from .workload import EACH_TENANT, FATES, LEASE, LIMITS, Limit, sum_of_workflow
 
 # A shorter freeze cannot cost a host its lease, and so excuses nothing.
@@ -56,7 +57,9 @@ def limited(runs: list[Run]) -> Iterator[tuple[Limit, list[Run]]]:
 
 
 def no_limit_passed(evidence: Evidence) -> Iterator[str]:
-    for limit, runs in limited(bound_by_limits(known_to_the_store(evidence), evidence.freezes)):
+    bound = bound_by_limits(known_to_the_store(evidence), evidence.freezes)
+    yield from run_time_limits_hold(bound, evidence)
+    for limit, runs in limited(bound):
         highest, at = peak(limit, runs)
         if highest > limit.max:
             yield f"limit passed: {limit.name} had {highest} in use of {limit.max}, at {at:.3f}"

@@ -64,6 +64,16 @@ class Rollback:
         return self.kept.get(id) in ("succeeded", "dead", "cancelled")
 
 
+@dataclass(frozen=True)
+class LimitChange:
+    """One `queue limit`. If it was not confirmed, it may have taken effect or not."""
+    group: str
+    max: int
+    began: float
+    ended: float
+    confirmed: bool
+
+
 @dataclass
 class Evidence:
     runs: list[Run] = field(default_factory=list)
@@ -78,6 +88,8 @@ class Evidence:
     workflows: dict[str, int] = field(default_factory=dict)  # each run's number of items
     orders: dict[str, str] = field(default_factory=dict)  # the fate of each run of `order`
     workflow_ends: dict[str, dict[str, str]] = field(default_factory=dict)
+    limit_changes: list[LimitChange] = field(default_factory=list)
+    final_limits: dict[str, int] = field(default_factory=dict)  # of the groups that those were made to
     freezes: list[Trouble] = field(default_factory=list)  # of whole hosts
     troubles: list[Trouble] = field(default_factory=list)  # faults that hold a host's starts up
     spells: list[tuple[str, Trouble]] = field(default_factory=list)  # every fault, with its kind

@@ -13,6 +13,7 @@ from harness import Site
 from harness.network import Network
 
 from .evidence import Evidence, Record
+from .run_time_limits import Changer
 from .timing import slow_ordered_job, with_timing
 from .workload import FATES, Size, ordinary_job, slow_job
 
@@ -47,6 +48,7 @@ class Producer:
         self.site = site
         self.network = Network(site.redis)
         self.redis = Redis.from_url(self.network.url, decode_responses=True)
+        self.changer = Changer(seed, evidence, site, self.network.url)
         self.serials = count()
         self.slow_jobs = 0
 
@@ -60,7 +62,8 @@ class Producer:
             due = min(jobs, jobs * (so_far + 1) // faults) - len(self.evidence.accepted)
             batch += [with_timing(ordinary_job(next(self.serials), self.size.tenants, self.dice), self.dice)
                       for _ in range(min(due, jobs // faults // 2 + 1))]
-            self.push(batch)
+            self.changer.change_if_due()
+            self.push(batch + self.changer.burst(self.serials))
             self.start_workflows()
             self.sample_outcomes()
             time.sleep(0.2)

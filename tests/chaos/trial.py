@@ -13,6 +13,7 @@ from .faults import Host, name_of
 from .firings import read_firings
 from .forgetting import made_at
 from .producer import Producer, read_fields, read_records
+from .run_time_limits import final_limits
 from .store import Store, start_redis
 from .workload import LEASE, Size, config
 
@@ -105,6 +106,7 @@ def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> 
     evidence.mishaps += [line for started in site.started for line in started.log().splitlines()
                          if "a worker's call failed" in line or "worker died" in line and "SIGKILL" not in line]
     evidence.runs = read_runs(site.folder / "journal")
+    evidence.final_limits = final_limits(site)
     evidence.counts = site.status()["jobs"]
     read_firings(site, evidence)
     ran = (run.id for run in evidence.runs if run.serial is not None)

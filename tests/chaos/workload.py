@@ -7,6 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+from . import run_time_limits
 from .evidence import Run
 
 LEASE = 2.0
@@ -94,6 +95,7 @@ cost_budget = {PRICED.max}
 [groups."tenant:*"]
 concurrency_limit = {EACH_TENANT.max}
 
+{run_time_limits.tables(release)}
 {_handler("quick", "warm", concurrency=8)}
 {_handler("tick", "warm", concurrency=4)}
 {_handler("metered", "warm", concurrency=6)}

@@ -3,7 +3,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 from chaos.audit import audit
-from chaos.evidence import Trouble
+from chaos.evidence import LimitChange, Trouble
 from chaos.forgetting import made_at, without_the_vanished
 from chaos.timing import recorded_runs, runs_by_key
 from chaos.trial import run_trial
@@ -110,6 +110,15 @@ def overlap_firings(evidence):
     evidence.firing_runs = [replace(run, last_alive=run.last_alive + 1) for run in evidence.firing_runs]
 
 
+def ignore_a_lower_limit(evidence):
+    evidence.limit_changes.append(LimitChange("changing:own", 1, began=1, ended=2, confirmed=True))
+    evidence.runs += [replace(a_success(evidence), group="changing:own", started=5, last_alive=9)] * 2
+
+
+def lose_a_limit(evidence):
+    evidence.final_limits["changing:plan"] = 2
+
+
 def is_over_a_limit(evidence, freeze):
     spoilt = deepcopy(evidence)
     pass_a_limit(spoilt)
@@ -121,6 +130,7 @@ def test_a_short_run_is_clean_and_its_audit_can_fail(site):
     evidence = run_trial(site, seed=6, size=Size(jobs=2000, workflows=12, faults=16), log=print)
     assert audit(evidence) == []
     assert evidence.rollbacks and evidence.counts["cancelled"]
+    assert any(change.confirmed for change in evidence.limit_changes)
     assert len(evidence.accepted) >= 2000 and any(record.interruptions for record in evidence.records.values())
 
     for spoil, word in [(lose_a_job, "lost"), (push_twice, "pushed twice"), (invent_a_result, "false outcome"),
@@ -130,7 +140,8 @@ def test_a_short_run_is_clean_and_its_audit_can_fail(site):
                         (overlap_firings, "firings overlap"),
                         (crowd_a_tenant, "limit passed: tenant:999"), (overtake, "out of order"), (overlap, "overlap"),
                         (lose_a_change, "change lost"), (start_late, "started after its expiry"),
-                        (tell_twice, "wrong on_failure"), (skip_a_compensation, "wrong compensations")]:
+                        (tell_twice, "wrong on_failure"), (skip_a_compensation, "wrong compensations"),
+                        (ignore_a_lower_limit, "limit passed: changing:own"), (lose_a_limit, "limit lost")]:
         spoil(spoilt := deepcopy(evidence))
         assert any(breach.startswith(word) for breach in audit(spoilt)), word
     assert not is_over_a_limit(evidence, Trouble("extra 0", began=0.5, ended=5))

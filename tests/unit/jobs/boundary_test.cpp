@@ -33,6 +33,7 @@ TEST_CASE_METHOD(JobsBoundary, "A command's push and a client's put the same job
 TEST_CASE_METHOD(JobsBoundary, "Every option of a push comes back in the job's view") {
   const std::string id = push({.queue = "q",
                                .group = "g",
+                               .concurrency_group = "p",
                                .limit = 2,
                                .cost = 3,
                                .tokens = 4,
@@ -42,10 +43,10 @@ TEST_CASE_METHOD(JobsBoundary, "Every option of a push comes back in the job's v
                                .unique_for = 7s,
                                .awaited = true});
   const auto job = strictly<JobView>(rig.call("inspect", {id}).at(0));
-  CHECK(to_json(job).text() ==
+  CHECK(encode_json(job) ==
         fmt::format(R"({{"id":"{}","handler":"a","queue":"q","state":"delayed","attempts":0,"interruptions":0,)"
-                    R"("error":null,"group":"g","priority":-5,"limit":2,"cost":3,"tokens":4,"unique":"u","run":null,)"
-                    R"("step":null,"pushed_at_ms":{},"due_in_ms":{}}})",
+                    R"("group":"g","concurrency_group":"p","priority":-5,"limit":2,"cost":3,"tokens":4,"unique":"u",)"
+                    R"("pushed_at_ms":{},"due_in_ms":{}}})",
                     id, rig.now(), job.due_in_ms.value()));
   CHECK(*job.due_in_ms / 10 == 600);
   CHECK(facts_of(id).due_in_ms == job.due_in_ms);
@@ -109,7 +110,10 @@ TEST_CASE_METHOD(JobsBoundary, "Every figure of the status fits its struct") {
   CHECK(encode_json(strictly<QueueStatus>(rig.call("status_queues", {""}).at(1))) ==
         R"({"name":"default","waiting":1,"running":1,"concurrency_limit":1,"cost_units":2,"cost_budget":9,)"
         R"("rate_limit":{"used":1,"most":7,"window_ms":60000},"token_rate":{"used":5,"most":60,"window_ms":3600000},)"
-        R"("paused":true,"resumes_in_ms":3000,"claimable":0,"delayed":1,"max_waiting":8,"next_waited_ms":50,)"
+        R"("paused":true,"resumes_in_ms":3000,"sources":{"concurrency_limit":"queues.default",)"
+        R"("cost_budget":"queues.default","max_waiting":"queues.default","rate_limit":"queues.default",)"
+        R"("token_rate":"queues.default"},)"
+        R"("claimable":0,"delayed":1,"max_waiting":8,"next_waited_ms":50,)"
         R"("oldest_waited_ms":50})");
   CHECK(strictly<AccountStatus>(rig.call("status_groups").at(0)).name == "g");
   CHECK(strictly<HandlerAccount>(rig.call("status_handlers").at(0)).profile);

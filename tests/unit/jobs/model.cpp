@@ -161,12 +161,18 @@ bool Model::retried(const std::string& id) {
   return true;
 }
 
+void Model::limited(const std::string& account, const RunTimeSettings& settings) {
+  run_time_[account] = settings;
+  for (auto& [id, job] : jobs_) job.in_line_since = std::ssize(batches_);  // it may be back from waiting aside
+}
+
 void Model::fleet_changed() {
   if (rig_.fleet().empty()) return;
   in_force_.clear();
   std::set<std::string> groupings;
   for (const auto& [id, supervisor] : rig_.fleet()) {
     in_force_.push_back(supervisor.config);
+    for (const auto& [plan, limits] : supervisor.config.plans) last_plans_[plan] = limits;
     std::string grouping;
     for (const auto& [name, handler] : supervisor.config.handlers) {
       if (handler.concurrency_group) grouping += name + ':' + *handler.concurrency_group + ' ';
@@ -215,6 +221,7 @@ void Model::check_usage(const JsonView& accounts) const {
     if (job.state != "waiting") continue;
     for (const std::string& account : {"q" + job.push.queue, "h" + job.push.handler, "g" + job.push.group})
       ++waiting[account];
+    if (job.push.provider != job.push.group) ++waiting["g" + job.push.provider];
   }
   waiting.erase("g");
   for (const auto& [id, count] : waiting) ids.insert(id);

@@ -9,7 +9,7 @@ namespace queue::rig {
 /// What a job is held to under one definition of its handler. An account is q, h or g and then a name.
 struct Needs {
   Strings accounts;
-  std::string provider;  ///< the handler's group, else the handler
+  std::string provider;  ///< the group that the push names, else the handler's, else the handler
   std::string owner;     ///< the job's own group, else that
   std::int64_t cost = 0;
   std::int64_t tokens = 0;
@@ -52,6 +52,11 @@ struct Reservation {
 };
 using Reservations = std::vector<Reservation>;
 
+struct RunTimeSettings {
+  std::string plan;
+  Limits limits;
+};
+
 class Model {
  public:
   explicit Model(Rig& rig) : rig_(rig) {}
@@ -69,6 +74,11 @@ class Model {
   /// Whether it may be revived, and then is.
   bool retried(const std::string& id);
   void paused(const std::string& account, Ms until) { paused_until_[account] = until; }
+  /// `settings` has all that is now set for the account at run time.
+  void limited(const std::string& account, const RunTimeSettings& settings);
+  [[nodiscard]] const std::map<std::string, RunTimeSettings>& run_time() const { return run_time_; }
+  /// The plan's limits in each config in force that has it.
+  [[nodiscard]] std::vector<Limits> definitions_of(const std::string& plan) const;
   void fleet_changed();
   void time_passed();
 
@@ -118,6 +128,7 @@ class Model {
   void start(Job& job, const Lease& lease);
   void check_reservations_kept(const Job& job, const Needs& needs, const Reservations& after) const;
   [[nodiscard]] bool has_many_lines(const std::string& group) const;
+  [[nodiscard]] std::int64_t weight_of(const std::string& group) const;
   [[nodiscard]] bool has_waited_its_rounds(const Job& job, const Push& rival) const;
   void check_order(const Job& job, const Supervisor& supervisor, const Reservations& after, const Taken& taken) const;
   void check_states();
@@ -126,6 +137,8 @@ class Model {
   Rig& rig_;
   std::vector<Config> in_force_;
   std::set<std::string> groupings_;
+  std::map<std::string, RunTimeSettings> run_time_;
+  std::map<std::string, Limits> last_plans_;
   std::map<std::string, Job> jobs_;  ///< ids sort by age
   std::vector<Start> starts_;
   std::map<std::string, Ms> paused_until_;

@@ -23,13 +23,23 @@ std::string provider_of(const HandlerConfig& handler) {
   return handler.concurrency_group ? "g" + *handler.concurrency_group : "h" + handler.name;
 }
 
+Limits laid_over(const Limits& upper, Limits lower) {
+  for (const auto key : {&Limits::concurrency_limit, &Limits::cost_budget, &Limits::max_waiting, &Limits::weight}) {
+    if (upper.*key) lower.*key = upper.*key;
+  }
+  for (const auto key : {&Limits::rate_limit, &Limits::token_rate}) {
+    if (upper.*key) lower.*key = upper.*key;
+  }
+  return lower;
+}
+
 bool is_provider(const std::string& account) { return account == "gapi" || account == "gdb"; }
 
 // Jobs that differ in any of this wait apart, and do not stand in each other's way.
 auto line_of(const Push& push) {
   const auto kind = [](const std::optional<std::int64_t>& figure) { return figure ? *figure > 0 ? 2 : 1 : 0; };
-  return std::tuple(std::tie(push.queue, push.handler, push.group, push.limit, push.priority), kind(push.cost),
-                    kind(push.tokens));
+  return std::tuple(std::tie(push.queue, push.handler, push.group, push.provider, push.limit, push.priority),
+                    kind(push.cost), kind(push.tokens));
 }
 
 bool outranks(const Reservation& reservation, const Job& job, const Reservations& all) {
@@ -42,13 +52,14 @@ bool outranks(const Reservation& reservation, const Job& job, const Reservations
 
 Needs Model::needs_of(const Push& push, const HandlerConfig& handler) const {
   Needs needs{.accounts = {"q" + push.queue, "h" + push.handler},
-              .provider = provider_of(handler),
+              .provider = push.provider.empty() ? provider_of(handler) : "g" + push.provider,
               .cost = push.cost.value_or(handler.cost_units),
               .tokens = push.tokens.value_or(handler.tokens)};
   needs.owner = push.group.empty() ? needs.provider : "g" + push.group;
   Strings accounts{needs.provider, needs.owner};
   for (const Config& config : in_force_) {
-    if (config.handlers.contains(push.handler)) accounts.push_back(provider_of(config.handlers.at(push.handler)));
+    if (push.provider.empty() && config.handlers.contains(push.handler))
+      accounts.push_back(provider_of(config.handlers.at(push.handler)));
   }
   for (const std::string& account : accounts) {
     if (std::ranges::count(needs.accounts, account) == 0) needs.accounts.push_back(account);
@@ -70,16 +81,29 @@ bool serves(const Supervisor& supervisor, const Push& push) {
          (supervisor.queues.empty() || std::ranges::count(supervisor.queues, push.queue) > 0);
 }
 
+std::vector<Limits> Model::definitions_of(const std::string& plan) const {
+  std::vector<Limits> all;
+  for (const Config& config : in_force_) {
+    if (config.plans.contains(plan)) all.push_back(config.plans.at(plan));
+  }
+  return all;
+}
+
 std::vector<Limits> Model::limits_of(const std::string& account) const {
   std::vector<Limits> all;
   const std::string name = account.substr(1);
+  const RunTimeSettings own = run_time_.contains(account) ? run_time_.at(account) : RunTimeSettings{};
   for (const Config& config : in_force_) {
-    if (account[0] == 'q' && config.queues.contains(name)) all.push_back(config.queues.at(name));
-    if (const Limits* entry = account[0] == 'g' ? group_entry(config, name) : nullptr) all.push_back(*entry);
+    Limits entry;
+    if (account[0] == 'q' && config.queues.contains(name)) entry = config.queues.at(name);
+    if (const Limits* found = account[0] == 'g' ? group_entry(config, name) : nullptr) entry = *found;
     for (const auto& [handler_name, handler] : config.handlers) {
       if (handler.concurrency_limit && provider_of(handler) == account)
-        all.push_back({.concurrency_limit = handler.concurrency_limit});
+        entry.concurrency_limit = std::min(*handler.concurrency_limit, entry.concurrency_limit.value_or(unlimited));
     }
+    auto plans = config.plans.contains(own.plan) ? std::vector{config.plans.at(own.plan)} : definitions_of(own.plan);
+    if (plans.empty()) plans.push_back(own.plan.empty() ? Limits{} : last_plans_.at(own.plan));
+    for (const Limits& plan : plans) all.push_back(laid_over(own.limits, laid_over(plan, entry)));
   }
   return all;
 }
@@ -209,26 +233,34 @@ void Model::check_reservations_kept(const Job& job, const Needs& needs, const Re
 
 // When such a group gets room again, the store first looks at only those of its lines whose turn comes first.
 bool Model::has_many_lines(const std::string& group) const {
-  std::set<decltype(line_of(Push{}))> lines;
+  std::set<std::string> lines;
   for (const auto& [id, job] : jobs_) {
-    if (job.state == "waiting" && job.push.group == group) lines.insert(line_of(job.push));
+    if (job.state == "waiting" && (job.push.group == group || (!group.empty() && job.push.provider == group)))
+      lines.insert(id.substr(stamp_length));
   }
   return lines.size() > 8;
 }
 
-// A group's handlers take its turns one after another, so a job may wait one round for each of them.
+std::int64_t Model::weight_of(const std::string& group) const {
+  std::int64_t weight = unlimited;
+  for (const Limits& limits : limits_of("g" + group)) weight = std::min(weight, limits.weight.value_or(1));
+  return weight;
+}
+
+// A group's handlers take its turns one after another, so a job may wait one round for each of them. In a round,
+// its rival has as many turns as its weight.
 bool Model::has_waited_its_rounds(const Job& job, const Push& rival) const {
   const auto place_of = [](const Push& push) { return std::tie(push.queue, push.group, push.handler); };
   std::set<std::string> handlers;
   for (const auto& [id, each] : jobs_) {
     if (each.push.queue == job.push.queue && each.push.group == job.push.group) handlers.insert(each.push.handler);
   }
-  std::size_t turns_of_rival = 0;
+  std::int64_t turns_of_rival = 0;
   for (auto batch = batches_.begin() + job.in_line_since; batch != batches_.end(); ++batch) {
     if (place_of(*batch) == place_of(job.push)) turns_of_rival = 0;
     if (place_of(*batch) == place_of(rival)) ++turns_of_rival;
   }
-  return turns_of_rival >= handlers.size();
+  return turns_of_rival >= std::ssize(handlers) * weight_of(rival.group);
 }
 
 void Model::check_order(const Job& job, const Supervisor& supervisor, const Reservations& after,
@@ -243,7 +275,7 @@ void Model::check_order(const Job& job, const Supervisor& supervisor, const Rese
     const Push& theirs = other.push;
     if (id == job.id || theirs.queue != mine.queue || theirs.priority < mine.priority) continue;
     if (!must_start(other, supervisor, any) || !is_in_force(supervisor.config.handlers.at(theirs.handler))) continue;
-    if (has_many_lines(theirs.group)) continue;
+    if (has_many_lines(theirs.group) || (!theirs.provider.empty() && has_many_lines(theirs.provider))) continue;
     expect(theirs.priority == mine.priority, job.id + " went before the more urgent " + id);
     if (had_reserved || !mine.group.starts_with("t:") || !theirs.group.starts_with("t:")) continue;
     if (theirs.group == mine.group) {

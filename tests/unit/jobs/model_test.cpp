@@ -56,9 +56,10 @@ class History {
   }
 
   void step(std::uint32_t seed) {
-    static constexpr std::array<std::pair<Move, int>, 14> moves{{
-        {&History::push, 26},
-        {&History::work, 26},
+    static constexpr std::array<std::pair<Move, int>, 15> moves{{
+        {&History::push, 24},
+        {&History::work, 24},
+        {&History::limit, 4},
         {&History::reload_and_claim, 3},
         {&History::set_clock_back, 1},
         {&History::fill_pool, 12},
@@ -92,6 +93,7 @@ class History {
     if (one_in(6)) toml += fmt::format("rate_limit = '{}/{}ms'\n", 1 + below(5), one_of({600, 1200}));
     if (one_in(4)) toml += fmt::format("token_rate = '{}/{}ms'\n", 5 + below(8), one_of({600, 1200}));
     if (table.starts_with("queues") && one_in(8)) toml += "max_waiting = 9\n";
+    if (!table.starts_with("queues") && one_in(3)) toml += fmt::format("weight = {}\n", 1 + below(3));
     return toml;
   }
 
@@ -110,7 +112,8 @@ class History {
 
   void deploy_as(const std::string& id) {
     std::string toml;
-    for (const char* table : {"queues.x", "queues.y", "groups.api", "groups.db", "groups.'t:*'", "groups.'t:vip*'"}) {
+    for (const char* table : {"queues.x", "queues.y", "groups.api", "groups.db", "groups.'t:*'", "groups.'t:vip*'",
+                              "groups.'k:*'", "plans.free", "plans.pro"}) {
       if (!one_in(3)) toml += some_limits(table);
     }
     if (handlers_.empty() || one_in(2)) handlers_ = some_handlers();
@@ -120,6 +123,41 @@ class History {
                      toml + handlers_));
     rig_.join(id, toml + handlers_, queues, draining);
     model_.fleet_changed();
+  }
+
+  void clear_limits(const std::string& account) {
+    note("clear the limits of " + account);
+    rig_.call("limit", {account[0] == 'q' ? "queue" : "group", account.substr(1), "clear"});
+    model_.limited(account, {});
+  }
+
+  void limit() {
+    const std::string account = one_of({"qx", "gapi", "gt:1", "gt:1", "gt:2", "gk:1"});
+    if (one_in(5)) return clear_limits(account);
+    RunTimeSettings settings = model_.run_time().contains(account) ? model_.run_time().at(account) : RunTimeSettings{};
+    Strings words{account[0] == 'q' ? "queue" : "group", account.substr(1)};
+    const auto set_number = [&](const char* key, std::optional<std::int64_t>& setting, int value) {
+      setting = value;
+      words.insert(words.end(), {key, std::to_string(value)});
+    };
+    const auto set_rate = [&](const char* key, std::optional<Rate>& setting, int count) {
+      setting = Rate{count, one_of({600ms, 1200ms})};
+      words.insert(words.end(), {key, format_rate(*setting)});
+    };
+    Limits& limits = settings.limits;
+    if (one_in(3)) set_number("concurrency_limit", limits.concurrency_limit, one_in(8) ? 0 : 1 + below(4));
+    if (one_in(3)) set_number("cost_budget", limits.cost_budget, 2 + below(8));
+    if (one_in(8)) set_rate("rate_limit", limits.rate_limit, 1 + below(5));
+    if (one_in(6)) set_rate("token_rate", limits.token_rate, 5 + below(8));
+    if (one_in(3) && account[0] == 'g') set_number("weight", limits.weight, 1 + below(3));
+    if (one_in(4) && account[0] == 'q') set_number("max_waiting", limits.max_waiting, 5 + below(20));
+    const bool sets_plan = one_in(2);
+    if (sets_plan) words.insert(words.end(), {"plan", settings.plan = one_of({"free", "pro"})});
+    note("limit " + JsonArray::of(words).text());
+    const Resp reply = rig_.try_call("limit", words);
+    const bool is_refused = sets_plan && model_.definitions_of(settings.plan).empty();
+    expect(is_refused == reply.error.has_value(), "limit: " + reply.error.value_or("not refused"));
+    if (!is_refused) model_.limited(account, settings);
   }
 
   void reload_and_claim() {
@@ -160,6 +198,8 @@ class History {
              .priority = one_of({0, 0, 0, 0, 5, -100}),
              .delay = one_in(8) ? below(500) : 0,
              .payload = one_in(10) ? std::string(2000, 'p') : one_of({"", "{}", "\n\t"})};
+    if (one_in(4)) job.provider = one_of({"api", "db", "k:1", "k:1", "k:2"});
+    if (job.provider == "k:1" && one_in(4)) job.group = job.provider;
     if (one_in(6)) job.limit = below(4);
     if (one_in(3)) job.cost = below(8);
     if (one_in(4)) job.tokens = below(10);
@@ -173,6 +213,7 @@ class History {
                        Json(job.tokens).text(), job.priority, job.delay, job.unique));
       note(fmt::format("  order '{}', debounce '{}', max_delay {}, expires {}", job.order, job.debounce,
                        Json(job.max_delay).text(), job.expires));
+      if (!job.provider.empty()) note("  with the provider " + job.provider);
       model_.pushed(job, id);
     }
   }
@@ -353,6 +394,7 @@ class History {
     for (const std::string state : {"waiting", "dead"}) {
       for (const std::string queue : {"x", "y"}) purge_all(state, queue);
     }
+    for (const auto& [account, settings] : model_.run_time()) clear_limits(account);
     while (!rig_.fleet().empty()) rig_.leave(some_member(), "left");
     rig_.settle();
     rig_.tick(whole_ms(2h));

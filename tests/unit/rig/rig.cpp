@@ -51,8 +51,8 @@ Functions.register('test_accounts', 'reads', function()
         cost = each.cost, slot = each.slot }
     end
     local in_lanes = account.kind == 'g' and Waiting.count_under(account.name .. '\t') or 0
-    accounts[id] = { running = account.running, cost = account.cost, waiting = account.waiting + in_lanes,
-      reservations = reservations }
+    accounts[id] = { running = account.running, cost = account.cost,
+      waiting = account.waiting + in_lanes + (account.diverted or 0), reservations = reservations }
   end
   for _, field in ipairs(Db.read('HKEYS', 'rows')) do
     if string.sub(field, 1, 1) == 'a' then add(string.sub(field, 2)) end
@@ -313,6 +313,7 @@ std::string Rig::push(const Push& job) {
     if (given) arguments.insert(arguments.end(), {name, value});
   };
   option("group", !job.group.empty(), job.group);
+  option("concurrency_group", !job.provider.empty(), job.provider);
   for (const auto& [name, amount] : {std::pair{"limit", job.limit}, {"cost", job.cost}, {"tokens", job.tokens}})
     option(name, amount.has_value(), std::to_string(amount.value_or(0)));
   option("delay", job.delay > 0 || !job.debounce.empty(), std::to_string(job.delay) + "ms");

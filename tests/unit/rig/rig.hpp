@@ -31,6 +31,7 @@ struct Push {
   std::string handler = "a";
   std::string queue = "default";
   std::string group;
+  std::string provider;  ///< its concurrency_group
   std::optional<std::int64_t> limit;
   std::optional<std::int64_t> cost;
   std::optional<std::int64_t> tokens;
