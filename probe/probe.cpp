@@ -152,8 +152,9 @@ Probe::Probe(const std::string& root) {
     return chain;
   };
   paths_ = std::make_unique<Paths>(Paths{root, chain_of("memory"), chain_of("cpu"), chain_of("cpuset")});
-  const auto twin = find_unified_twin("memory", membership, mountinfo);
-  paths_->pressure_folder = pressure_folder_of(paths_->memory, twin ? std::optional(root + *twin) : std::nullopt);
+  auto twin = find_unified_twin("memory", membership, mountinfo);
+  if (twin) twin->insert(0, root);
+  paths_->pressure_folder = pressure_folder_of(paths_->memory, twin);
 }
 
 Probe::~Probe() = default;
