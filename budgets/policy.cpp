@@ -48,6 +48,7 @@ struct PolicyHeader {
   std::vector<std::size_t> prefix_lengths;  ///< of the wildcard groups, longest first
   std::int64_t keep_ms = 0;
   Bytes keep_bytes;
+  std::optional<std::int64_t> keep_dead_ms;
   std::string limits;    ///< differs between supervisors that disagree about a limit or the retention
   std::string grouping;  ///< changes when a handler changes its group, so that running jobs are counted anew
   std::vector<std::string> queues;
@@ -56,8 +57,8 @@ struct PolicyHeader {
   std::vector<std::string> handler_settings;  ///< for each of `handlers`; differs where supervisors disagree about it
 };
 BOOST_DESCRIBE_STRUCT(PolicyHeader, (),
-                      (fields, prefix_lengths, keep_ms, keep_bytes, limits, grouping, queues, groups, handlers,
-                       handler_settings))
+                      (fields, prefix_lengths, keep_ms, keep_bytes, keep_dead_ms, limits, grouping, queues, groups,
+                       handlers, handler_settings))
 
 std::string limits_field(const std::string& table, const Limits& limits) {
   const auto pair_of = [](const std::optional<Rate>& rate) {
@@ -112,6 +113,10 @@ Policy policy_with(const Config& config, PolicyAdditions additions) {
   }
   for (const auto& [name, limits] : config.plans) fields["l" + name] = limits_field(key_path("plans", name), limits);
   header.limits = fmt::format("{} {} {}", digest_of_fields(fields), header.keep_ms, header.keep_bytes.count);
+  if (config.retention.dead) {
+    header.keep_dead_ms = whole_ms(*config.retention.dead);
+    header.limits += fmt::format(" {}", *header.keep_dead_ms);
+  }
 
   add_handlers(fields, config);
   for (const auto& [name, handler] : config.handlers) {

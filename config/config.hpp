@@ -56,6 +56,7 @@ struct MemoryConfig {
 struct RetentionConfig {
   Duration succeeded = 1h;
   Bytes max_size = 128_MiB;
+  std::optional<Duration> dead;
   bool operator==(const RetentionConfig&) const = default;
 };
 

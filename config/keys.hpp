@@ -77,6 +77,7 @@ struct Retention {
   static void each(auto key) {
     key("succeeded", &Value::succeeded, any_duration);
     key("max_size", &Value::max_size, any_size);
+    key("dead", &Value::dead, some_duration);
   }
 };
 

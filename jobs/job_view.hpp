@@ -45,12 +45,13 @@ struct JobView {
   std::optional<std::string> schedule;  ///< that fired it or its run, with the firing's time
   std::optional<std::int64_t> scheduled_at_ms;
   std::int64_t pushed_at_ms = 0;
+  std::optional<std::int64_t> ended_at_ms;
   std::optional<std::int64_t> due_in_ms;  ///< of a delayed job that was looked up by its id
 };
 BOOST_DESCRIBE_STRUCT(JobView, (),
                       (id, handler, queue, state, attempts, interruptions, error, group, concurrency_group, priority,
                        limit, cost, tokens, memory_bytes, reached_bytes, unique, at_ms, expires_at_ms, debounce,
-                       max_delay_ms, order, run, step, schedule, scheduled_at_ms, pushed_at_ms, due_in_ms))
+                       max_delay_ms, order, run, step, schedule, scheduled_at_ms, pushed_at_ms, ended_at_ms, due_in_ms))
 
 struct JobDetails {
   JobView view;

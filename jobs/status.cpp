@@ -85,7 +85,7 @@ JsonObject to_json(const FleetStatus& status) {
   for (const auto& each : status.supervisors) supervisors.add(report_json(each).add("silent_ms", each.silent_ms));
   JsonObject json;
   json.add("jobs", jobs).add("queues", accounts_by_name(status.queues)).add("groups", accounts_by_name(status.groups));
-  json.add("handlers", accounts_by_name(status.handlers));
+  json.add("handlers", accounts_by_name(status.handlers)).add("dead_bytes", status.dead_bytes.count);
   json.add("supervisors", supervisors).add("supervisors_disagree", status.supervisors_disagree);
   return json;
 }

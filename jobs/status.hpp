@@ -71,10 +71,15 @@ struct FleetTotals {
   ByName<std::int64_t> jobs;       ///< by state
   ByName<std::int64_t> deferrals;  ///< all ever, by the name of a WaitReason
   bool supervisors_disagree = false;
+  Bytes dead_bytes;
+  std::int64_t dead_steps = 0;      ///< the dead jobs that only their runs can retry
+  std::optional<Bytes> max_memory;  ///< Redis's maxmemory
 
-  static constexpr std::array json_rules{JsonRule{"supervisors_disagree", "disagree"}};
+  static constexpr std::array json_rules{JsonRule{"supervisors_disagree", "disagree"},
+                                         JsonRule{.member = "dead_bytes", .may_be_absent = true},
+                                         JsonRule{.member = "dead_steps", .may_be_absent = true}};
 };
-BOOST_DESCRIBE_STRUCT(FleetTotals, (), (jobs, deferrals, supervisors_disagree))
+BOOST_DESCRIBE_STRUCT(FleetTotals, (), (jobs, deferrals, supervisors_disagree, dead_bytes, dead_steps, max_memory))
 
 struct FleetStatus : FleetTotals {
   std::vector<SupervisorStatus> supervisors;

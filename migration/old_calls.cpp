@@ -65,13 +65,21 @@ void hide_policy(std::string& run_options) {
   if (at != std::string::npos) run_options.replace(at, key.size(), R"("unused":)");
 }
 
+bool is_new_filter(std::string_view function, const std::string& json) {
+  static const std::set<std::string_view> old_keys{"state", "queue", "after", "before", "cursor"};
+  const auto filter = JsonView::parse(json);
+  if (function == "purge" && filter["state"].text() == "running") return true;
+  return std::ranges::any_of(filter.members(), [](const auto& member) { return !old_keys.contains(member.first); });
+}
+
 /// Whether the call sets a condition that 0.1.0 would pass over.
 bool has_new_condition(std::string_view function, const Words& words) {
   constexpr std::size_t signal_words = 9;  // FCALL, the function, 1, the key, CLIENT, NUMBER, ID, EVENT and JSON
   const auto filters_by = [&](std::string_view key) { return words.back().find(key) != std::string::npos; };
   if (function == "run_signal") return words.size() > signal_words;
   if (function == "run_list") return filters_by(R"("group":)");
-  return function == "list" && (filters_by(R"("run":)") || filters_by(R"("step":)"));
+  return (function == "list" || function == "retry_all" || function == "purge") &&
+         is_new_filter(function, words.back());
 }
 
 }  // namespace

@@ -54,7 +54,18 @@ groups:
         expr: sum by (job, namespace, handler) (increase(queue_jobs_total{outcome="dead"}[15m])) > 0
         labels: { severity: warning }
         annotations:
-          summary: "Jobs of {{ $labels.handler }} have died; see `queue jobs --state dead`."
+          summary: "Jobs of {{ $labels.handler }} have died; see `queue jobs --state dead --by error`."
+
+      - alert: QueueDeadJobsFillStore
+        expr: >
+          max by (job, namespace) (queue_dead_bytes) > max by (job, namespace) (queue_store_max_bytes) / 4
+          or max by (job, namespace) (queue_dead_bytes) > 2^30 unless on (job, namespace) queue_store_max_bytes
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            Dead jobs hold {{ $value | humanize1024 }}B of the store; `queue purge --state dead --yes` frees that,
+            and retention.dead bounds their age.
 
       - alert: QueueOrderKeysStuck
         expr: max by (job, namespace) (queue_stuck_order_keys) > 0

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/random.hpp"
+#include "core/text.hpp"
 #include "store/library.hpp"
 
 namespace queue {
@@ -69,6 +70,13 @@ StoreReply Client::send_once(Send send, std::string_view function, const Parts& 
 
 bool Client::make_room() { return send_once(&Link::call, "make_room", {}).parts == Parts{"1"}; }
 
+std::string Client::note_on_dead_jobs() {
+  const Parts size = send_once(&Link::call, "dead_size", {}).parts;
+  if (size.size() < 2 || size[0] == "0") return "";
+  return fmt::format("\nIt keeps {}, in {}. `queue purge --state dead --yes` frees that.",
+                     counted(std::stoll(size[0]), "dead job"), format_size(Bytes{std::stoll(size[1])}));
+}
+
 Parts Client::repeat(Send send, std::string_view function, const Parts& arguments) {
   const auto deadline = Clock::now() + (reached_ ? patience_ : std::min(patience_, patience_before_first_reply));
   for (int failures = 1;; ++failures) {
@@ -84,7 +92,8 @@ Parts Client::repeat(Send send, std::string_view function, const Parts& argument
       rest(reconnect_pause(failures));
       if (Clock::now() < deadline) continue;
     }
-    throw StoreError(*reply.error);
+    if (reply.error->fault() != StoreFault::out_of_memory) throw StoreError(*reply.error);
+    throw StoreError(StoreFault::out_of_memory, reply.error->what() + note_on_dead_jobs());
   }
 }
 

@@ -43,6 +43,8 @@ class Client {
   StoreReply send_once(Send send, std::string_view function, const Parts& arguments);
   /// Has a full Redis delete some of its oldest records. False once there are none, or if it could not be asked.
   bool make_room();
+  /// For the refusal of a full Redis: what dead jobs hold, as they never give way.
+  std::string note_on_dead_jobs();
   Parts repeat(Send send, std::string_view function, const Parts& arguments);
   Parts repeat_numbered(Send send, std::string_view function, Parts arguments);
 

@@ -1,8 +1,7 @@
-#include "jobs/operations.hpp"
-
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cli/commands/commands.hpp"
+#include "cli/input/job_selector.hpp"
 #include "cli/output/job_cells.hpp"
 #include "cli/session.hpp"
 #include "core/input_limits.hpp"
@@ -11,6 +10,8 @@
 namespace queue {
 namespace {
 
+constexpr std::size_t handlers_shown_a_cause = 3;
+
 std::string start_of_error(const JobView& job) {
   const auto error = job.error.value_or("");
   const auto start = utf8_prefix(std::string_view(error).substr(0, error.find('\n')), 60);
@@ -18,36 +19,64 @@ std::string start_of_error(const JobView& job) {
 }
 
 std::string jobs_for_people(const std::vector<JobView>& jobs) {
-  Table table{"ID", "STATE", "HANDLER", "QUEUE", "GROUP", "ATTEMPTS", "PUSHED", "ERROR"};
+  Table table{"ID", "STATE", "HANDLER", "QUEUE", "GROUP", "ATTEMPTS", "PUSHED", "ENDED", "ERROR"};
   for (const auto& job : jobs) {
     table.add({job.id, state_cell(job.state), job.handler, job.queue, job.group.value_or("-"), job.attempts,
-               time_cell(job.pushed_at_ms), start_of_error(job)});
+               time_cell(job.pushed_at_ms), job.ended_at_ms ? time_cell(*job.ended_at_ms) : TableCell("-"),
+               start_of_error(job)});
   }
   return table.text();
 }
 
-ExitStatus run_jobs(const Arguments& arguments) {
-  const JobFilter filter{.state = arguments.choice("--state", {job_states.begin(), job_states.end()}),
-                         .queue = arguments.name("--queue"),
-                         .after = arguments.text("--after"),
-                         .run = arguments.name("--run"),
-                         .step = arguments.name("--step")};
-  if (filter.after && (filter.after->size() != job_id_bytes ||
-                       filter.after->find_first_not_of("0123456789abcdef") != std::string::npos)) {
-    throw InputError(fmt::format("--after must be a job's id, not {}", excerpt(*filter.after)));
+std::string handlers_of(const CauseCount& cause) {
+  std::vector<std::string> names;
+  for (const auto& [name, count] : cause.handlers) {
+    if (names.size() <= handlers_shown_a_cause) names.push_back(names.size() < handlers_shown_a_cause ? name : "...");
   }
-  const auto max_jobs = static_cast<std::size_t>(arguments.integer("--limit", 1, max_amount).value_or(100));
+  return fmt::format("{}", fmt::join(names, ", "));
+}
+
+void print_causes(const Arguments& arguments, std::vector<CauseCount> causes, std::size_t max_causes) {
+  const std::size_t all = causes.size();
+  causes.resize(std::min(all, max_causes));
+  JsonArray array;
+  Table table{"JOBS", "FIRST", "LAST", "HANDLERS", "EXAMPLE", "CAUSE"};
+  for (const CauseCount& each : causes) {
+    array.add(json_with_nulls(each));
+    table.add({each.count, time_cell(each.first_at_ms), time_cell(each.last_at_ms), handlers_of(each), each.example,
+               each.cause.empty() ? "-" : each.cause});
+  }
+  print(arguments.json() ? array.line() : table.text());
+  if (all == 0 && !arguments.json()) tell("No jobs.", "");
+  if (all > causes.size()) tell(fmt::format("For all causes, add --limit {}", all), "");
+}
+
+ExitStatus run_jobs(const Arguments& arguments) {
+  std::vector<std::string_view> states(job_states.begin(), job_states.end());
+  states.emplace_back("all");
+  const JobSelector selector = job_selector_of(arguments, states);
+  const JobPaging paging{
+      .max_jobs = static_cast<std::size_t>(arguments.integer("--limit", 1, max_amount).value_or(100)),
+      .newest = arguments.has("--newest"),
+      .after = arguments.text("--after")};
+  const bool by_error = arguments.choice("--by", {"error"}).has_value();
+  arguments.refuse_together("--by", "--newest");
+  arguments.refuse_together("--by", "--after");
   CommandSession session(arguments);
-  const auto jobs = list_jobs(session.client, filter, max_jobs);
+  if (by_error) {
+    print_causes(arguments, count_by_cause(session.client, selector).causes, paging.max_jobs);
+    return ExitStatus::done;
+  }
+  const JobPage page = list_jobs(session.client, selector, paging);
   if (arguments.json()) {
     JsonArray array;
-    for (const auto& job : jobs) array.add(to_json(job));
+    for (const auto& job : page.jobs) array.add(to_json(job));
     print(array.line());
     return ExitStatus::done;
   }
-  print(jobs_for_people(jobs));
-  if (jobs.empty()) tell("No jobs.", "");
-  if (jobs.size() == max_jobs) tell(fmt::format("For any more, add --after {}", jobs.back().id), "");
+  print(jobs_for_people(page.jobs));
+  if (page.jobs.empty()) tell("No jobs.", "");
+  if (page.next) tell(fmt::format("For more, add --after {}", *page.next), "");
   return ExitStatus::done;
 }
 
@@ -55,14 +84,14 @@ ExitStatus run_jobs(const Arguments& arguments) {
 
 Command jobs_command() {
   return {.name = "jobs",
-          .summary = "List jobs, oldest first",
-          .flags = {{"--state", "S", "waiting, delayed, running, succeeded, dead or cancelled"},
-                    {"--queue", "Q", "Only those of this queue"},
-                    {"--run", "RUN", "Only those of this workflow run"},
-                    {"--step", "NAME", "Only those of workflow steps with this name"},
-                    {"--limit", "N", "At most this many; 100 if left out"},
-                    {"--after", "ID", "Only those pushed after this one, for the next page"}},
-          .examples = {"queue jobs --state dead", "queue jobs --queue mail --limit 1000 --json"},
+          .summary = "List jobs, oldest first, or count them by cause",
+          .flags = with_job_selectors({"--state", "S", "waiting, delayed, running, succeeded, dead or cancelled"},
+                                      {{"--newest", "", "Latest first, by when they ended or else were pushed"},
+                                       {"--by", "error", "Count them by the cause in their errors"},
+                                       {"--limit", "N", "At most this many; 100 if left out"},
+                                       {"--after", "ID", "Only those that follow this one, for the next page"}}),
+          .examples = {"queue jobs --state dead --by error", "queue jobs --group tenant:42 --since 1h --newest",
+                       "queue jobs --queue mail --limit 1000 --json"},
           .run = run_jobs};
 }
 

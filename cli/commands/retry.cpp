@@ -1,7 +1,8 @@
 #include <fmt/core.h>
 
 #include "cli/commands/commands.hpp"
-#include "cli/output/output.hpp"
+#include "cli/commands/job_actions.hpp"
+#include "cli/input/job_selector.hpp"
 #include "cli/session.hpp"
 #include "core/text.hpp"
 #include "jobs/operations.hpp"
@@ -10,26 +11,27 @@ namespace queue {
 namespace {
 
 ExitStatus run_retry(const Arguments& arguments) {
-  arguments.refuse_together("ID", "--all");
-  arguments.refuse_together("ID", "--queue");
-  const auto id = arguments.text("ID");
-  if (!id && !arguments.has("--all")) throw InputError("queue retry needs ID or --all");
-  const auto queue = arguments.name("--queue");
+  const auto ids = ids_or_all(arguments, "retry");
+  const JobSelector selector = job_selector_of(arguments, {"dead"});
   CommandSession session(arguments);
-  BulkCount count{.done = 1};
-  if (id) {
-    retry_job(session.client, *id);
-  } else {
-    count = retry_dead_jobs(session.client, queue);
+  BulkCount count = act_on_each(ids, [&](const std::string& id) {
+    if (arguments.has("--dry-run")) {
+      rehearse_on_job(session.client, JobAction::retry, id);
+    } else {
+      retry_job(session.client, id);
+    }
+  });
+  if (ids.empty()) {
+    with_bulk_options(arguments, "Retried", [&](const BulkOptions& options) {
+      count = act_on_jobs(session.client, JobAction::retry, selector, options);
+    });
   }
-  print(arguments.json() ? JsonObject().add("retried", count.done).add("left", count.left).line()
-                         : fmt::format("Retried {}.\n", counted(count.done, "job")));
-  if (count.left > 0) {
-    tell(fmt::format("left {} dead, for having expired, for an unfinished job with the same unique or debounce key, "
-                     "or for `queue workflow retry`",
-                     counted(count.left, "job")),
-         "note: ");
-  }
+  print_action_report(arguments, JsonObject().add("retried", count.done).add("left", count.left),
+                      fmt::format("Retried {}.", counted(count.done, "job")));
+  if (!ids.empty()) return count.left > 0 ? ExitStatus::failed : ExitStatus::done;
+  tell_of_jobs_left(count,
+                    "for having expired, for an unfinished job with the same unique or debounce key, or for `queue "
+                    "workflow retry`");
   return ExitStatus::done;
 }
 
@@ -38,9 +40,10 @@ ExitStatus run_retry(const Arguments& arguments) {
 Command retry_command() {
   return {.name = "retry",
           .summary = "Revive dead jobs, with fresh attempts",
-          .operands = {{"ID", "A dead job", false}},
-          .flags = {{"--all", "", "Every dead job"}, {"--queue", "Q", "With --all, only those of this queue"}},
-          .examples = {"queue retry \"$id\"", "queue retry --all --queue mail"},
+          .operands = {{"ID...", "Dead jobs", false}},
+          .flags = with_job_selectors({"--state", "S", "dead, as if left out"},
+                                      {{"--all", "", "Every dead job that the flags above select"}, dry_run_flag}),
+          .examples = {"queue retry \"$id\"", "queue retry --all --handler mail --error KeyError --since 2h --dry-run"},
           .run = run_retry};
 }
 

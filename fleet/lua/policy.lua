@@ -4,6 +4,7 @@
 -- says whose it is: see budgets/lua/limits.lua and workflow/lua/published.lua. The field `header` has
 --   fields                 how many the policy has
 --   keep_ms, keep_bytes    its retention
+--   keep_dead_ms           that of dead jobs, if it bounds their age
 --   prefix_lengths         of its group patterns, longest first
 --   grouping               a digest of which handlers are in which groups
 -- and the names that `queue status` lists.
@@ -122,7 +123,8 @@ function Policy.enforce(pools, by_supervisor)
   for digest, list in pairs(pools) do
     local header = Policy.read(digest, 'header')
     policies[#policies + 1] = { digest = digest, pools = list, prefix_lengths = header.prefix_lengths,
-      keep_ms = header.keep_ms, keep_bytes = header.keep_bytes, grouping = header.grouping }
+      keep_ms = header.keep_ms, keep_bytes = header.keep_bytes, keep_dead_ms = header.keep_dead_ms,
+      grouping = header.grouping }
     discard_timer.clear(digest)
   end
   table.sort(policies, function(a, b) return a.digest < b.digest end)

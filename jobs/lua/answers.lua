@@ -38,6 +38,17 @@ function Answers.await(id) count_waiters(id, 1) end
 
 function Answers.leave(id) count_waiters(id, -1) end
 
+-- Drops some of the answers of the group's jobs, which killed commands have left. Returns the cursor for more, or
+-- nothing at the end. The first cursor is ''.
+function Answers.drop_group(group, cursor)
+  local page = Db.read('HSCAN', 'waiters', cursor ~= '' and cursor or '0', 'COUNT', 50)
+  for i = 1, #page[2], 2 do
+    local view = Db.read('HGET', 'answers', page[2][i])
+    if view and cjson.decode(view).group == group then count_waiters(page[2][i], -Call.NEVER) end
+  end
+  return page[1] ~= '0' and page[1] or nil
+end
+
 local function give(job, result)
   if not Answers.is_awaited(job.id) then return end
   Db.write('HSET', 'answers', job.id, cjson.encode(View.of(job)), job.id .. 'r', result or '')

@@ -1,6 +1,7 @@
 -- How many bytes of records Redis's memory has room for. A full Redis refuses a push before any of our code runs, so
 -- records must give way ahead of that: they keep out of a reserve below `maxmemory`.
--- `meta.room_for_records` is the last reading, and `meta.room_due` when to take the next.
+-- `meta.room_for_records` is the last reading, and `meta.room_due` when to take the next. `meta.max_memory` is the
+-- `maxmemory` that it saw.
 
 local Cache = require('store/lua/cache')
 local Call = require('store/lua/call')
@@ -32,6 +33,7 @@ function Headroom.measure()
   local info = read_info() or ''
   local limit = figure(info, 'maxmemory')
   Cache.fit_into(limit)
+  meta.max_memory = limit > 0 and limit or nil
   if limit == 0 then
     meta.room_for_records, meta.room_due = nil, Call.now + UNLIMITED_MS
     return

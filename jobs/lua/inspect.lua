@@ -2,7 +2,8 @@
 
 local Answers = require('jobs/lua/answers')
 local Call = require('store/lua/call')
-local Db = require('store/lua/db')
+local Clock = require('store/lua/clock')
+local Filter = require('jobs/lua/filter')
 local Functions = require('store/lua/functions')
 local Hooks = require('jobs/lua/hooks')
 local Job = require('jobs/lua/job')
@@ -16,7 +17,7 @@ local JOB_FIELDS = {
   'group', 'priority', 'limit', 'cost', 'tokens', 'unique', 'pushed_at_ms', 'due_in_ms', 'run', 'step',
   'memory_bytes', 'reached_bytes', 'concurrency_group',
   'at_ms', 'expires_at_ms', 'debounce', 'max_delay_ms', 'order',
-  'schedule', 'scheduled_at_ms',
+  'schedule', 'scheduled_at_ms', 'ended_at_ms',
 }
 
 local function payload_of(job)
@@ -60,8 +61,7 @@ Functions.register('answer', 'reads', function(arguments)
 end)
 
 -- queue_list FILTER
--- FILTER is JSON; see jobs/lua/scan.lua. Returns the cursor to go on with or '', then a view for each job. Ids sort by
--- age.
+-- FILTER is JSON; see jobs/lua/filter.lua. Returns the cursor to go on with or '', then a view for each job.
 Functions.register('list', 'reads', function(arguments)
   local jobs, cursor = Scan.page(cjson.decode(arguments[1]))
   local reply = { cursor or '' }
@@ -69,12 +69,21 @@ Functions.register('list', 'reads', function(arguments)
   return reply
 end)
 
--- queue_newest_dead BEFORE
--- Returns the views of the 50 newest dead jobs that are older than that id; '' stands for no bound.
-Functions.register('newest_dead', 'reads', function(arguments)
-  local from, reply = arguments[1] == '' and '+' or '(' .. arguments[1], {}
-  local ids = Db.read('ZREVRANGEBYLEX', 'index:dead', from, '-', 'LIMIT', 0, 50)
-  for i, job in ipairs(Records.get_all(ids)) do reply[i] = cjson.encode(View.of(job)) end
+-- queue_causes FILTER
+-- Returns the cursor to go on with or '', then a CauseCount (see jobs/selection.hpp) for each cause in that page.
+Functions.register('causes', 'reads', function(arguments)
+  local filter, counts = cjson.decode(arguments[1]), {}
+  local jobs, cursor = Scan.page(filter)
+  for _, job in ipairs(jobs) do
+    local cause, handler = Filter.cause_of(filter, job), job.route.handler
+    local at = Clock.wall(job.ended_at or Job.made_at_ms(job.id))
+    local count = counts[cause] or { cause = cause, count = 0, first_at_ms = at, last_at_ms = at, handlers = {} }
+    counts[cause], count.count, count.handlers[handler] = count, count.count + 1, (count.handlers[handler] or 0) + 1
+    count.first_at_ms = math.min(count.first_at_ms, at)
+    if at >= count.last_at_ms then count.last_at_ms, count.example = at, job.id end
+  end
+  local reply = { cursor or '' }
+  for _, count in pairs(counts) do reply[#reply + 1] = cjson.encode(count) end
   return reply
 end)
 

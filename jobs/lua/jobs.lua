@@ -4,6 +4,7 @@
 local Accounts = require('budgets/lua/accounts')
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
+local Dead = require('jobs/lua/dead')
 local Hints = require('store/lua/hints')
 local History = require('jobs/lua/history')
 local Hooks = require('jobs/lua/hooks')
@@ -84,7 +85,7 @@ function Jobs.take_out(job)
     Accounts.count_delayed(job.route, -1)
     Db.write('ZREM', 'delayed', job.id)
   else
-    Call.meta.dead = Call.meta.dead - 1
+    Dead.unlist(job)
   end
 end
 
@@ -110,8 +111,7 @@ local function record(job, state, result)
   local meta = Call.meta
   if state == 'succeeded' then meta.succeeded = meta.succeeded + 1 end
   if state == 'dead' then
-    meta.dead = meta.dead + 1
-    Records.put(job, 'dead')
+    Dead.add(job)
   elseif Retention.keeps() then
     Retention.keep(Job.stamp_of(job.id), state, job.route, Job.entry(job), result,
       state == 'succeeded' and History.success(job.ticket) or Records.ending(), job.extras.blob)
@@ -122,7 +122,7 @@ end
 
 -- Records the job's final state: succeeded, dead or cancelled.
 function Jobs.finish(job, state, result)
-  job.state = state
+  job.state, job.ended_at = state, Call.now
   Hooks.ended.run(job, result)
   record(job, state, result)
 end
@@ -133,18 +133,32 @@ function Jobs.cancel_dead(job)
   record(job, 'cancelled', '')
 end
 
--- A running job is cancelled at once, but holds its limits until its worker reports that the process is gone.
+-- Leaves an unfinished job nowhere. A running one holds its limits until its worker reports that the process is gone.
+local function stop(job)
+  if job.state ~= 'running' then return Jobs.take_out(job) end
+  Running.cancel(job)
+  Hints.send('cancel ' .. job.id)
+  History.add(job, 'interrupted', 'cancelled')
+  job.extras.also, job.extras.progress, job.lingers = nil, nil, true
+  Job.count(job, 'attempts')
+end
+
 function Jobs.cancel(job)
-  if job.state == 'running' then
-    Running.cancel(job)
-    Hints.send('cancel ' .. job.id)
-    History.add(job, 'interrupted', 'cancelled')
-    job.extras.also, job.extras.progress, job.lingers = nil, nil, true
-    Job.count(job, 'attempts')
-  else
-    Jobs.take_out(job)
-  end
+  stop(job)
   Jobs.finish(job, 'cancelled', '')
+end
+
+-- Deletes an unfinished or dead job, and keeps no record.
+function Jobs.purge(job)
+  if job.state == 'dead' then
+    Jobs.take_out(job)
+    Hooks.dismissed.run(job)
+  else
+    stop(job)
+    job.state, job.ended_at, job.extras.error = 'cancelled', Call.now, 'it was purged'
+    if job.lingers then Hooks.ended.run(job, '') else Hooks.withdrawn.run(job) end
+  end
+  Job.drop_payload(job)
 end
 
 -- For Hooks.may_start: the action that makes a waiting job dead, since what it needs has gone from Redis.

@@ -1,12 +1,12 @@
 -- Jobs that are neither in a lane nor running, in the hash `jobs`:
 --   state, tab, size of the result, ending, newline, route, newline, entry, result
--- Only a job that has ended has an ending, and none that release 0.1.0 recorded: a tab and the time, and for a success
--- what jobs/lua/history.lua adds.
+-- Only a job that has ended has an ending: a tab and the time, and for a success what jobs/lua/history.lua adds.
 -- A result past Job.INLINE_BYTES is in `blobs` instead, under the id and an r.
--- Each state has an index of ids, `index:STATE`. That of `waiting` is the jobs that have been set aside from their
--- lanes. Jobs of one lane that ended together, and whose stamps differ only in the last two digits, share a member of
--- the index, a bundle: the first one's id, and then those digits of each other one.
--- A waiting job that is `held` is in the index `held` instead, after its queue and a tab.
+-- Each state has an index, `records:STATE`, whose members are a handler, a tab, a group, a tab and a bundle. So a
+-- handler's jobs lie together, and within them each group's, oldest first. A bundle is an id, and then the last two
+-- digits of the stamp of each other job of that lane that ended with it and whose stamp differs only in those.
+-- A waiting job is also in `index:waiting` by its id if it has been set aside from its lane, or in the index `held`
+-- after its queue and a tab.
 
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
@@ -14,7 +14,11 @@ local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
 local Text = require('store/lua/text')
 
-local Records = {}
+local Records = {
+  HAS_ENDED = { succeeded = true, dead = true, cancelled = true },
+  MEMBER_PATTERN = '^([^\t]*\t[^\t]*\t)(.............)', -- for jobs/lua/sections.lua
+  BUNDLE_SPAN = 255, -- how far the stamps of a bundle can lie apart
+}
 
 local INLINE_BYTES = Job.INLINE_BYTES
 
@@ -56,31 +60,57 @@ function Records.add_ids(ids, bundle)
   for at = Job.ID_LENGTH + 1, #bundle, 2 do ids[#ids + 1] = shared .. string.sub(bundle, at, at + 1) .. tag end
 end
 
+-- The reverse.
+function Records.bundle_of(ids)
+  local parts = { ids[1] }
+  for i = 2, #ids do parts[i] = string.sub(ids[i], Records.SHARED_DIGITS + 1, Job.STAMP_LENGTH) end
+  return table.concat(parts)
+end
+
+function Records.index_of(state) return 'records:' .. state end
+
+function Records.member(route, bundle) return route.handler .. '\t' .. (route.group or '') .. '\t' .. bundle end
+
+-- The same for the route in a record's text, which spares making the route.
+function Records.member_by_text(text, bundle)
+  local handler, group = string.match(text, '^[^\n]*\n[^\t]*\t([^\t]*\t)[^\t]*\t[^\t]*\t[^\t]*\t([^\t]*\t)')
+  return handler .. group .. bundle
+end
+
+-- The sorted set that has the bundles of that state by when they ended.
+function Records.ends_of(state) return state == 'dead' and 'died' or 'ended' end
+
+function Records.end_of_bundle(state, bundle) return tonumber((Db.read('ZSCORE', Records.ends_of(state), bundle))) end
+
 function Records.whole_result(job)
   return job.result_size > #job.result and Db.read('HGET', 'blobs', job.id .. 'r') or job.result
 end
 
-local function place_in_index(job, state)
-  if state == 'waiting' and job.extras.held then return 'held', job.route.queue .. '\t' .. job.id end
-  return 'index:' .. state, job.id
+local function place_of_waiting(job)
+  if job.extras.held then return 'held', job.route.queue .. '\t' .. job.id end
+  return 'index:waiting', job.id
 end
 
+-- Returns the record's size.
 function Records.put(job, state)
-  local ending = state == 'dead' and Records.ending() or ''
-  Db.write('HSET', 'jobs', job.id, Records.text(state, job.route, Job.entry(job), '', ending))
-  Index.add(place_in_index(job, state))
+  local text = Records.text(state, job.route, Job.entry(job), '', state == 'dead' and Records.ending() or '')
+  Db.write('HSET', 'jobs', job.id, text)
+  Index.add(Records.index_of(state), Records.member(job.route, job.id))
+  if state == 'waiting' then Index.add(place_of_waiting(job)) end
+  return #text
 end
 
 function Records.remove(job)
   Db.write('HDEL', 'jobs', job.id)
-  Index.remove(place_in_index(job, job.state))
+  Index.remove(Records.index_of(job.state), Records.member(job.route, job.id))
+  if job.state == 'waiting' then Index.remove(place_of_waiting(job)) end
 end
 
--- Up to `count` held jobs past that member of their index, of one queue or of any. Also returns their members.
+-- Up to `count` held jobs past that member of their index, of one queue or of any.
 function Records.held(queue, after, count)
-  local members, ids = Index.after('held', after, count, queue and queue .. '\t'), {}
-  for i, member in ipairs(members) do ids[i] = string.sub(member, -Job.ID_LENGTH) end
-  return Records.get_all(ids), members
+  local ids = Index.after('held', after, count, queue and queue .. '\t')
+  for i, member in ipairs(ids) do ids[i] = string.sub(member, -Job.ID_LENGTH) end
+  return Records.get_all(ids)
 end
 
 function Records.count_held(queue) return Db.read('ZLEXCOUNT', 'held', '(' .. queue .. '\t', '(' .. queue .. '\t~') end

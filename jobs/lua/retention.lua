@@ -55,6 +55,8 @@ local function size_of(record_size, blob, result_size)
   return RECORD_OVERHEAD + record_size + (blob or 0) + (result_size > INLINE_BYTES and result_size or 0)
 end
 
+Retention.size_of = size_of
+
 -- Ends the bundle that is being gathered.
 local function close_bundle()
   local bundle = kept.digits[1] and kept.first .. table.concat(kept.digits) or kept.first
@@ -62,7 +64,7 @@ local function close_bundle()
   ended[#ended + 1] = kept.at
   ended[#ended + 1] = bundle
   index[#index + 1] = '0'
-  index[#index + 1] = bundle
+  index[#index + 1] = Records.member(kept.route, bundle)
   if kept.digits[1] then kept.digits = {} end
 end
 
@@ -113,21 +115,35 @@ local function delete_bundles(bundles, at_least, down_to)
     local state
     for j = (ends[i - 1] or 0) + 1, ends[i] do state = discount(ids[j], records[j]) end
     gone[i] = bundles[i]
-    table.insert(by_state[state], bundles[i])
+    table.insert(by_state[state], Records.member_by_text(records[ends[i]], bundles[i]))
   end
   for i = #ids, (ends[#gone] or 0) + 1, -1 do ids[i] = nil end
   Db.write_all('HDEL', 'jobs', ids)
-  for state, list in pairs(by_state) do Db.write_all('ZREM', 'index:' .. state, list) end
+  for state, list in pairs(by_state) do Db.write_all('ZREM', Records.index_of(state), list) end
   return gone
 end
 
--- For jobs that Scan.page has found. Each takes its whole bundle with it.
+-- Takes the bundle that the job is in out of the indexes, and puts back those of its ids that stay.
+local function thin_bundle(job, is_gone)
+  local ids, rest, index = {}, {}, Records.index_of(job.state)
+  Records.add_ids(ids, job.bundle)
+  for _, id in ipairs(ids) do rest[#rest + 1] = not is_gone[id] and id or nil end
+  Db.write('ZREM', 'ended', job.bundle)
+  Index.remove(index, Records.member(job.route, job.bundle))
+  if not rest[1] then return end
+  Db.write('ZADD', 'ended', string.format('%d', job.ended_at), Records.bundle_of(rest))
+  Index.add(index, Records.member(job.route, Records.bundle_of(rest)))
+end
+
+-- For jobs that Scan.page has found.
 function Retention.delete(jobs)
-  local bundles = {}
-  for _, job in ipairs(jobs) do
-    if job.bundle ~= bundles[#bundles] then bundles[#bundles + 1] = job.bundle end
+  local ids, is_gone = {}, {}
+  for i, job in ipairs(jobs) do ids[i], is_gone[job.id] = job.id, true end
+  for i, record in ipairs(ids[1] and Db.read('HMGET', 'jobs', unpack(ids)) or {}) do discount(ids[i], record) end
+  Db.write_all('HDEL', 'jobs', ids)
+  for i, job in ipairs(jobs) do
+    if i == 1 or job.bundle ~= jobs[i - 1].bundle then thin_bundle(job, is_gone) end
   end
-  Db.write_all('ZREM', 'ended', delete_bundles(bundles, #bundles))
 end
 
 -- Rounded up to a second, so that a steady flow of jobs is expired in batches.
@@ -166,8 +182,8 @@ Phases.retain.add(function()
   close_bundle()
   Db.write_all('HSET', 'jobs', kept.records)
   Db.write_all('ZADD', 'ended', kept.ended)
-  Db.write_all('ZADD', 'index:succeeded', kept.succeeded)
-  Db.write_all('ZADD', 'index:cancelled', kept.cancelled)
+  Db.write_all('ZADD', 'records:succeeded', kept.succeeded)
+  Db.write_all('ZADD', 'records:cancelled', kept.cancelled)
   Hints.due(expiry_of(Call.now))
 end)
 

@@ -1,117 +1,161 @@
--- Walks over the jobs in one state, a page a call. A filter is { state, queue, run, step, after, before, cursor }: only
--- `state` is needed, jobs lie strictly between the well-formed ids `after` and `before`, and the first cursor is ''.
--- Jobs come in no overall order, but older ones tend to come first, so a caller that wants the N oldest lowers `before`
--- as it goes.
+-- Walks over the jobs that a filter (jobs/lua/filter.lua) has, a page a call. They come in no overall order, but older
+-- ones tend to come first, so a caller that wants the N oldest lowers `before` as it goes. With `newest` it is the
+-- other way round. With `by_end`, jobs that have ended come strictly by when, latest first, whoever's they are.
 
+local Accounts = require('budgets/lua/accounts')
 local Call = require('store/lua/call')
-local Index = require('store/lua/index')
-local Job = require('jobs/lua/job')
+local Db = require('store/lua/db')
+local Filter = require('jobs/lua/filter')
 local Lanes = require('jobs/lua/lanes')
 local Records = require('jobs/lua/records')
 local Running = require('jobs/lua/running')
+local Sections = require('jobs/lua/sections')
 local Waiting = require('jobs/lua/waiting')
 
 local Scan = {}
 
-local JOBS_A_PAGE = 100
--- Each may be of another tenant, whose route and account must then be read.
-local HELD_A_PAGE = 40
-local MEMBERS_A_READ = 25
+local JOBS_A_PAGE, RECORDS_A_READ = 100, 32
+local BYTES_A_STEP = 2048
+-- What a caller may spend on one job, if that is the first of its route, and if it belongs to a run or a sequence.
+local STEPS_FOR_A_ROUTE, STEPS_FOR_A_FEATURE = 5, 4
 
-local function is_early_enough(filter, id) return not filter.before or Job.time_of(id) < Job.time_of(filter.before) end
-
-local function wanted(filter, job)
-  return (not filter.queue or job.route.queue == filter.queue) and is_early_enough(filter, job.id)
-    and (not filter.after or Job.time_of(job.id) > Job.time_of(filter.after))
-    and (not filter.run or job.extras.run == filter.run) and (not filter.step or job.extras.step == filter.step)
+local function keep_if_wanted(filter, job, jobs)
+  Call.spend(0.5 + (job.record_size or 0) / BYTES_A_STEP)
+  if not Filter.has_job(filter, job) then return end
+  if not jobs[1] or jobs[#jobs].route ~= job.route then Call.spend(STEPS_FOR_A_ROUTE) end
+  if job.extras.run or job.extras.order or job.extras.debounce then Call.spend(STEPS_FOR_A_FEATURE) end
+  jobs[#jobs + 1] = job
 end
 
-local function page_of_index(filter, after, jobs)
-  -- A bundle may hold later jobs than the one that it starts with, and earlier ones.
-  local function shared_digits(id) return string.sub(id, 1, Records.SHARED_DIGITS) end
-  after = after ~= '' and after or shared_digits(filter.after or '')
-  local members = Index.after('index:' .. filter.state, after, JOBS_A_PAGE)
-  local ids, bundles, last = {}, {}, nil
-  for _, member in ipairs(members) do
-    Records.add_ids(ids, member)
-    for i = #bundles + 1, #ids do bundles[i] = member end
-    if #ids >= JOBS_A_PAGE then
-      last = member
-      break
-    end
-  end
-  for i, job in ipairs(Records.get_all(ids)) do
-    job.bundle = bundles[i]
-    if wanted(filter, job) then jobs[#jobs + 1] = job end
-  end
-  return last and is_early_enough(filter, shared_digits(last) .. '00') and last or nil
+-- A batch is { ids, bundles }: records to read, each with its bundle. Returns whether it is full.
+local function add_bundle(batch, bundle)
+  Records.add_ids(batch.ids, bundle)
+  for i = #batch.bundles + 1, #batch.ids do batch.bundles[i] = bundle end
+  return #batch.ids >= RECORDS_A_READ
 end
 
--- Takes the wanted jobs among the members that follow the position. Returns the position to go on after, which leaves
--- out what cannot be wanted of the last one's lane.
-local function read_lanes(filter, position, count, jobs)
-  local members, tags = Waiting.after(position, count), {}
-  for i, member in ipairs(members) do tags[i] = select(2, Waiting.place_of(member)) end
+local function read_batch(filter, batch, jobs, suits)
+  for i, job in ipairs(Records.get_all(batch.ids)) do
+    job.bundle = batch.bundles[i]
+    if not suits or suits(job) then keep_if_wanted(filter, job, jobs) else Call.spend(0.5) end
+  end
+end
+
+local function walk_of(filter, key, pattern, start, slack)
+  return { key = key, pattern = pattern, start = start, newest = filter.newest, from = filter.from - slack,
+    to = filter.to + slack }
+end
+
+-- The handler that has records next after that one, or first.
+local function next_handler(filter, key, handler)
+  local command, from, to = 'ZRANGEBYLEX', handler and '(' .. handler .. '\t\255' or '-', '+'
+  if filter.newest then command, from, to = 'ZREVRANGEBYLEX', handler and '(' .. handler .. '\t' or '+', '-' end
+  local member = Db.read(command, key, from, to, 'LIMIT', 0, 1)[1]
+  return member and string.match(member, '^[^\t]*')
+end
+
+-- Each reader takes a position, adds some jobs, and returns the next position or nothing at the end.
+
+local function read_records(filter, position, jobs, suits)
+  local key = Records.index_of(filter.state)
+  -- A group has a section under each handler, and those are visited one by one.
+  local hops = filter.group and not filter.handler
+  local handler = filter.handler or hops and (string.match(position, '^[^\t]+') or next_handler(filter, key))
+  if hops and not handler then return nil end
+  local start = handler and handler .. '\t' .. (filter.group and filter.group .. '\t' or '') or ''
+  local walk = walk_of(filter, key, Records.MEMBER_PATTERN, start, Records.BUNDLE_SPAN)
+  local batch = { ids = {}, bundles = {} }
+  local is_timed = Records.HAS_ENDED[filter.state] and Filter.is_timed(filter)
+  position = Sections.read(walk, position, function(member, section)
+    local bundle = string.sub(member, #section + 1)
+    local ended_at = is_timed and Records.end_of_bundle(filter.state, bundle)
+    if ended_at then Call.spend(0.25) end
+    return (not ended_at or Filter.has_time(filter, ended_at)) and add_bundle(batch, bundle)
+  end)
+  read_batch(filter, batch, jobs, suits)
+  if position or not hops then return position end
+  handler = next_handler(filter, key, handler)
+  return handler and handler .. '\t' .. filter.group .. '\t' .. (filter.newest and '~' or '')
+end
+
+-- A position is a time, and how many bundles of that time have been read.
+local function read_by_end(filter, position, jobs)
+  local at, seen = string.match(position, '^(%d+) (%d+)$')
+  at, seen = tonumber(at) or filter.before_time - 1, tonumber(seen) or 0
+  local page = Db.read('ZRANGE', Records.ends_of(filter.state), string.format('%d', at),
+    string.format('%d', filter.since), 'BYSCORE', 'REV', 'LIMIT', seen, RECORDS_A_READ, 'WITHSCORES')
+  local batch, is_full = { ids = {}, bundles = {} }, false
+  for i = 1, #page, 2 do
+    local ended_at = tonumber(page[i + 1])
+    at, seen, is_full = ended_at, ended_at == at and seen + 1 or 1, add_bundle(batch, page[i])
+    if is_full then break end
+  end
+  read_batch(filter, batch, jobs)
+  return is_full and string.format('%d %d', at, seen) or nil
+end
+
+local function has_waiting(handler)
+  local account = Accounts.get('h' .. handler)
+  return account.waiting > 0 or account.diverted
+end
+
+local function read_lanes(filter, position, jobs)
+  if filter.handler and not has_waiting(filter.handler) then return nil end
+  local walk = walk_of(filter, 'waiting', Waiting.MEMBER_PATTERN, filter.group and filter.group .. '\t' or '', 0)
+  local members, tags = {}, {}
+  Waiting.save()
+  position = Sections.read(walk, position, function(member)
+    members[#members + 1], tags[#members + 1] = member, select(2, Waiting.place_of(member))
+  end)
   for i, lane in ipairs(Lanes.get_all(tags)) do
-    local prefix = lane.route.prefix
-    local stamp = string.sub(members[i], #prefix + 1, #prefix + Job.STAMP_LENGTH)
-    if filter.queue and lane.route.queue ~= filter.queue or not is_early_enough(filter, stamp) then
-      position = prefix .. '~'
-    elseif filter.after and Job.time_of(stamp) <= Job.time_of(filter.after) then
-      position = prefix .. Job.stamp_of(filter.after) .. '~'
+    if Filter.has_route(filter, lane.route) then
+      keep_if_wanted(filter, Lanes.job(lane, members[i]), jobs)
     else
-      -- What the caller does to a job costs most if it is the first of its lane.
-      if tags[i] ~= tags[i - 1] then Call.spend(5) end
-      local job = Lanes.job(lane, members[i])
-      position, jobs[#jobs + 1] = prefix .. stamp .. '~', wanted(filter, job) and job or nil
+      if tags[i] ~= tags[i - 1] then Call.spend(1) end
+      local prefix = lane.route.prefix
+      if position and string.sub(position, 1, #prefix) == prefix then position = Sections.past(walk, prefix) end
     end
   end
-  Call.spend(1 + #members / 2)
-  return members[count] and position
-end
-
-local function page_of_lanes(filter, position, jobs)
-  repeat
-    position = read_lanes(filter, position, MEMBERS_A_READ, jobs)
-  until not position or #jobs >= JOBS_A_PAGE or Call.is_spent()
   return position
 end
 
-local function page_of_held(filter, after, jobs)
-  local page, members = Records.held(filter.queue, after, HELD_A_PAGE)
-  for _, job in ipairs(page) do
-    if wanted(filter, job) then jobs[#jobs + 1] = job end
+local function is_held(job) return job.extras.held end
+
+local function is_not_held(job) return not job.extras.held end
+
+-- Held jobs, then lanes, then the jobs that are aside; a position's first letter says which. In that order, an action
+-- lets no job go that it is about to reach.
+local function read_waiting(filter, position, jobs)
+  local stage, rest = string.sub(position, 1, 1), string.sub(position, 2)
+  if stage == 'l' then
+    rest = read_lanes(filter, rest, jobs)
+    return rest and 'l' .. rest or 'a'
   end
-  local last = page[HELD_A_PAGE]
-  if not last then return nil end
-  -- What cannot be wanted of the last one's queue is left out.
-  if not is_early_enough(filter, last.id) then return last.route.queue .. '\t~' end
-  local is_too_old = filter.after and Job.time_of(last.id) < Job.time_of(filter.after)
-  return is_too_old and last.route.queue .. '\t' .. filter.after or members[HELD_A_PAGE]
+  local is_aside = stage == 'a'
+  rest = Db.read('ZCARD', is_aside and 'index:waiting' or 'held') > 0
+    and read_records(filter, rest, jobs, is_aside and is_not_held or is_held)
+  if is_aside then return rest and 'a' .. rest or nil end
+  return rest and 'h' .. rest or 'l'
 end
+
+local function read_running(filter, position, jobs)
+  return Running.scan(position, function(job)
+    if not job.is_cancelled then keep_if_wanted(filter, job, jobs) end
+  end)
+end
+
+local READERS = { waiting = read_waiting, running = read_running }
 
 -- Returns the jobs, and the cursor to go on with or nothing at the end.
 function Scan.page(filter)
-  local jobs, cursor = {}, filter.cursor or ''
-  if filter.state == 'running' then
-    return jobs, Running.scan(cursor, function(job)
-      if not job.is_cancelled and wanted(filter, job) then jobs[#jobs + 1] = job end
-    end)
-  end
-  if filter.state ~= 'waiting' then return jobs, page_of_index(filter, cursor, jobs) end
-  -- Held jobs, then lanes, then the jobs that are aside; a cursor's first letter says which. In that order, a purge
-  -- lets no job go that it is about to delete.
-  local stage, position = string.sub(cursor, 1, 1), string.sub(cursor, 2)
-  if stage == 'a' then
-    position = page_of_index(filter, position, jobs)
-    return jobs, position and 'a' .. position
-  end
-  if stage ~= 'l' then
-    position = page_of_held(filter, position, jobs)
-    if position or jobs[1] then return jobs, position and 'h' .. position or 'l' end
-  end
-  position = page_of_lanes(filter, position or '', jobs)
-  return jobs, position and 'l' .. position or 'a'
+  Filter.prepare(filter)
+  local jobs, position, allowance = {}, filter.cursor or '', Call.allowance()
+  if filter.from > filter.to then return jobs, nil end
+  local read = filter.by_end and read_by_end or READERS[filter.state] or read_records
+  repeat
+    position = read(filter, position, jobs)
+  until not position or #jobs >= JOBS_A_PAGE or Call.steps >= allowance
+  return jobs, position
 end
 
 return Scan

@@ -91,14 +91,15 @@ local function supervisors_disagree()
 end
 
 -- queue_status
--- Returns { jobs, deferrals, disagree }, with counts by state and by reason, then each live supervisor's report (see
--- fleet/report.hpp) with its `silent_ms` as a part of its own before it.
+-- Returns the FleetTotals of jobs/status.hpp, then each live supervisor's report (see fleet/report.hpp) with its
+-- `silent_ms` as a part of its own before it.
 Functions.register('status', 'reads', function()
   local meta = Call.meta
   local reply = { cjson.encode({
     jobs = { waiting = meta.waiting, delayed = meta.delayed, running = meta.running, succeeded = meta.succeeded,
       dead = meta.dead, cancelled = meta.cancelled },
     disagree = supervisors_disagree(), deferrals = meta.deferrals,
+    dead_bytes = meta.dead_bytes, dead_steps = meta.dead_steps, max_memory = meta.max_memory,
   }) }
   for id, member in pairs(Members.all()) do
     local left, report = Members.lease_left(id), Members.report(id)

@@ -18,7 +18,7 @@ function View.of(job)
     memory_bytes = extras.memory, reached_bytes = extras.reached, concurrency_group = route.provider_group,
     unique = extras.unique, pushed_at_ms = Clock.wall(Job.made_at_ms(job.id)), run = extras.run, step = extras.step,
     at_ms = extras.at, expires_at_ms = extras.expires_at or Clock.wall(extras.expires), debounce = extras.debounce,
-    max_delay_ms = extras.max_delay, order = extras.order,
+    max_delay_ms = extras.max_delay, order = extras.order, ended_at_ms = Clock.wall(job.ended_at),
     schedule = extras.schedule, scheduled_at_ms = extras.scheduled_at,
   }
 end

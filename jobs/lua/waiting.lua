@@ -9,7 +9,9 @@ local Job = require('jobs/lua/job')
 local Phases = require('store/lua/phases')
 local Text = require('store/lua/text')
 
-local Waiting = {}
+local Waiting = {
+  MEMBER_PATTERN = '^([^\t]*\t...............)(.............)', -- a prefix and a stamp, for jobs/lua/sections.lua
+}
 local added -- '0' and a member, for each
 local removed
 local outdated -- the routes for which Redis does not have the right entries from their lanes' heads on
@@ -25,6 +27,9 @@ local function save()
 end
 
 Phases.save.add(save)
+
+-- For whoever reads the set by itself.
+Waiting.save = save
 
 local function outdate(route)
   outdated = outdated or {}

@@ -1,8 +1,8 @@
 -- Brings a namespace from format 1 to format 2, a little in each call. Until that is done the format reads UNDER_WAY,
 -- and `meta.migration` is { stage, cursor, done, total }. Only the public functions run meanwhile, and no maintenance.
 --
--- Both formats have the same ids, entries, records, running jobs, unique keys, timers, members, policies and workflow
--- runs. What differs is the counters, the accounts and the lanes. What format 1 derived from those is deleted, and
+-- Both formats have the same ids, entries, running jobs, timers, members, policies and workflow runs. What differs is
+-- the counters, the accounts, the lanes and how records are found. What format 1 derived from those is deleted, and
 -- derived again as they are moved.
 
 local Build = require('store/lua/build')
@@ -16,6 +16,7 @@ local Names = require('store/lua/names')
 local OldAccounts = require('migration/lua/old_accounts')
 local OldLanes = require('migration/lua/old_lanes')
 local OldMeta = require('migration/lua/old_meta')
+local OldRecords = require('migration/lua/old_records')
 local Running = require('jobs/lua/running')
 local Runs = require('workflow/lua/runs')
 local Workers = require('jobs/lua/workers')
@@ -53,7 +54,8 @@ local WORKFLOW_RUNS = {
 -- A stage has a `name` for people, its `size()`, and `step(cursor)`, which does a little. That returns how much, and
 -- the next cursor or nothing at the end. The first cursor is ''.
 local STAGES = {
-  OldAccounts.moving, RUNNING_JOBS, WORKFLOW_RUNS, OldLanes.counting_aside, OldLanes.ordering, OldLanes.moving,
+  OldAccounts.moving, RUNNING_JOBS, WORKFLOW_RUNS, OldRecords.indexing, OldRecords.naming_keys,
+  OldLanes.counting_aside, OldLanes.ordering, OldLanes.moving,
 }
 
 local function hold_maintenance() Call.meta.due = Call.NEVER end

@@ -64,6 +64,7 @@ OldLanes.counting_aside = {
       uncount(job.route, 1)
       Accounts.count_waiting(job.route, 1)
       Accounts.count_aside(job.route, 1)
+      Index.add(Records.index_of('waiting'), Records.member(job.route, job.id))
     end
     return #ids, ids[ASIDE_A_CALL]
   end,

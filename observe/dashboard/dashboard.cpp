@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "jobs/operations.hpp"
+#include "jobs/selection.hpp"
 #include "workflow/runs.hpp"
 
 namespace queue {
@@ -51,7 +52,9 @@ Json read_job(Client& client, const std::string& id) {
 
 Json read_dead_jobs(Client& client, const std::string& before) {
   JsonArray jobs;
-  for (const JobView& job : newest_dead_jobs(client, before)) jobs.add(to_json(job));
+  const JobPaging paging{
+      .max_jobs = 50, .newest = true, .after = before.empty() ? std::nullopt : std::optional(before)};
+  for (const JobView& job : list_jobs(client, {.state = "dead"}, paging).jobs) jobs.add(to_json(job));
   return jobs;
 }
 

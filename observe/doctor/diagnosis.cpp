@@ -26,6 +26,8 @@ constexpr const char* cpu_advice = "Lower pool.max_workers, or give the host mor
 constexpr double clear_excess = 1.2;
 /// A backlog that nothing adds to is worth a change of setting if it takes longer than this to clear.
 constexpr Duration time_to_clear = 1min;
+/// For that, no setting is raised by more than this factor: a burst passes, and the setting stays.
+constexpr double largest_raise_for_a_burst = 4;
 
 /// One handler across the fleet.
 struct Flow {
@@ -136,24 +138,54 @@ Remedy remedy_for(const std::string& bound, const WaitingJobs& waiting, const Fl
   return {"memory", "memory.limit (or the container's limit) so that the workers that fit go", workers};
 }
 
-std::string advice_for(const Bottleneck& bottleneck, const Remedy& remedy) {
-  const std::int64_t step = std::max<std::int64_t>(remedy.step, 1);
-  const auto raise = [&](double to) {
-    return fmt::format("Raise {} from {} to {}{}", remedy.what, remedy.now,
-                       std::max(rounded_up(to / static_cast<double>(step)), remedy.now / step + 1) * step, remedy.unit);
-  };
+/// How long the backlog takes to clear under a bound that is above what the arrivals need.
+std::string clearing_time(const Bottleneck& bottleneck, double bound) {
+  constexpr double longest_s = 1e9;
+  const double seconds = bottleneck.to_clear * in_seconds(time_to_clear) / (bound - bottleneck.to_keep_up);
+  return format_duration(std::chrono::seconds(rounded_up(std::min(seconds, longest_s))));
+}
+
+/// A rate is what a provider grants, so setting a higher one only gets the jobs refused.
+std::string advice_for_rate(const Bottleneck& bottleneck, const Remedy& remedy) {
   const auto now = static_cast<double>(remedy.now);
-  if (bottleneck.to_keep_up > now) {
+  if (bottleneck.to_keep_up < now)
+    return fmt::format("At this rate the backlog clears in about {}.", clearing_time(bottleneck, now));
+  return fmt::format(
+      "The backlog will not clear while jobs arrive at {}, which would take {}{}. Push less, or have the provider "
+      "grant that much before you change the setting.",
+      rate_in_words(bottleneck.arrivals), rounded_up(bottleneck.to_keep_up), remedy.unit);
+}
+
+/// As jobs/lua/why.lua names the limits that a job has from its push or its step.
+bool is_carried_by_jobs(std::string_view setting) {
+  return setting == "--limit" || setting == "the step's concurrency_limit" || setting == "that job's own limit";
+}
+
+std::string advice_for(const Bottleneck& bottleneck, const Remedy& remedy) {
+  if (remedy.topic == "rate") return advice_for_rate(bottleneck, remedy);
+  const std::int64_t step = std::max<std::int64_t>(remedy.step, 1);
+  const auto value_for = [&](double to) {
+    return std::max(rounded_up(to / static_cast<double>(step)), remedy.now / step + 1) * step;
+  };
+  const auto raise = [&](double to) {
+    return fmt::format("Raise {} from {} to {}{}", remedy.what, remedy.now, value_for(to), remedy.unit);
+  };
+  // What is left of a budget after its last whole job admits nothing.
+  const auto now = static_cast<double>(remedy.now - remedy.now % step);
+  if (bottleneck.to_clear == 0) return fmt::format("{} or more; no such job has been timed yet.", raise(now));
+  if (bottleneck.to_keep_up >= now) {
     return fmt::format("{} to keep up with arrivals of {}, by Little's law.", raise(bottleneck.to_keep_up),
                        rate_in_words(bottleneck.arrivals));
   }
-  if (bottleneck.to_keep_up + bottleneck.to_clear > now) {
-    return fmt::format("{} to clear this backlog in {}, by Little's law.",
-                       raise(bottleneck.to_keep_up + bottleneck.to_clear), format_duration(time_to_clear));
+  if (is_carried_by_jobs(remedy.what)) {
+    return fmt::format(
+        "The backlog clears in about {}. These jobs keep their limit; a higher one is for new jobs only.",
+        clearing_time(bottleneck, now));
   }
-  if (bottleneck.to_clear == 0) return fmt::format("{} or more; no such job has been timed yet.", raise(now));
-  return fmt::format("This backlog clears within {} as it is. {} to halve such waits.", format_duration(time_to_clear),
-                     raise(2 * now));
+  const double wanted = bottleneck.to_keep_up + bottleneck.to_clear;
+  const double better = wanted > now ? std::min(wanted, now * largest_raise_for_a_burst) : 2 * now;
+  return fmt::format("As it is, the backlog clears in about {}. {} to clear it in {}.", clearing_time(bottleneck, now),
+                     raise(better), clearing_time(bottleneck, static_cast<double>(value_for(better))));
 }
 
 void find_bottlenecks(const FleetView& fleet, ByName<Flow>& flows, Findings& findings) {
@@ -208,7 +240,10 @@ void find_overload(const FleetView& fleet, const std::string& handler, const Flo
        fmt::format("Jobs of handler \"{}\" arrive at {} and finish at {}, so the backlog grows {}.", handler,
                    rate_in_words(arrivals), rate_in_words(finished),
                    queue->max_waiting ? "until " + cap + " refuses pushes" : "without end"),
-       fmt::format("Add capacity, to {:.1f} times what there is{}.", arrivals / finished,
+       fmt::format("{}{}.",
+                   busiest->window > 0s
+                       ? "More workers would not help, as a rate holds them back: push less"
+                       : fmt::format("Add capacity, to {:.1f} times what there is", arrivals / finished),
                    queue->max_waiting ? "" : ", or set " + cap + " so that pushes past it are refused")});
 }
 

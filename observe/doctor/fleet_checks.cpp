@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cctype>
 
 #include <fmt/format.h>
 
@@ -8,6 +9,23 @@
 
 namespace queue {
 namespace {
+
+/// Dead jobs are a risk from this share of maxmemory on, or where there is none from this size; as in the alert rules.
+constexpr std::int64_t dead_share_divisor = 4;
+constexpr Bytes much_dead = 1024_MiB;
+
+std::string shell_word(const std::string& text) {
+  const auto is_plain = [](char each) {
+    return std::isalnum(static_cast<unsigned char>(each)) != 0 ||
+           std::string_view("_-.:/@").find(each) != std::string_view::npos;
+  };
+  if (std::ranges::all_of(text, is_plain)) return text;
+  return fmt::format("'{}'", fmt::join(split(text, '\''), R"('\'')"));
+}
+
+std::string selectors_for(const WaitingJobs& waiting) {
+  return fmt::format("--state waiting --handler {} --queue {}", shell_word(waiting.handler), shell_word(waiting.queue));
+}
 
 Finding check_supervisors(const FleetStatus& status) {
   const std::size_t count = status.supervisors.size();
@@ -37,8 +55,9 @@ std::optional<Finding> check_waiting(const WaitingJobs& waiting, bool has_superv
   const auto& reason = waiting.why.reason;
   if (reason == WaitReason::no_worker && has_supervisors) {
     return found(Severity::problem, name_of(*reason),
-                 fmt::format("Run a supervisor that has [{}] and whose --queue takes that queue, or cancel the jobs.",
-                             key_path("handlers", waiting.handler)));
+                 fmt::format("Run a supervisor that has [{}] and whose --queue takes that queue, or drop the jobs with "
+                             "`queue cancel --all {}`.",
+                             key_path("handlers", waiting.handler), selectors_for(waiting)));
   }
   if (reason == WaitReason::paused) return found(Severity::note, name_of(*reason), "");
   if (reason == WaitReason::time) return found(Severity::warning, name_of(*reason), "Raise --max-time.");
@@ -48,6 +67,11 @@ std::optional<Finding> check_waiting(const WaitingJobs& waiting, bool has_superv
         "Give a pool more memory (memory.limit, pool.worker_memory or its container's limit), or cancel the jobs.");
   }
   if (waiting.setting.empty() || waiting.max >= std::max<std::int64_t>(waiting.needs, 1)) return std::nullopt;
+  if (waiting.window > 0s && waiting.max > 0) {
+    return found(Severity::problem, "never_admitted",
+                 fmt::format("Cancel the jobs and push smaller ones, unless the provider grants {}/{}.", waiting.needs,
+                             format_duration(waiting.window)));
+  }
   return found(waiting.max == 0 ? Severity::warning : Severity::problem, "never_admitted",
                fmt::format("Raise {} to at least {}, or cancel the jobs.", waiting.setting,
                            std::max<std::int64_t>(waiting.needs, 1)));
@@ -92,6 +116,27 @@ Finding check_stuck_orders(const StuckOrders& stuck) {
           "`queue retry ID` runs it again, and `queue cancel ID` lets the jobs behind it go on without it."};
 }
 
+Finding check_dead_jobs(const FleetView& fleet) {
+  const FleetStatus& status = fleet.status;
+  const std::int64_t dead = status.jobs.at("dead");
+  const bool is_much =
+      status.dead_bytes > (status.max_memory ? Bytes{status.max_memory->count / dead_share_divisor} : much_dead);
+  std::string message =
+      fmt::format("The store keeps {} that died, in {}{}.", counted(dead, "job"), format_size(status.dead_bytes),
+                  status.max_memory ? " of its " + format_size(*status.max_memory) : "");
+  if (status.dead_steps > 0) {
+    message += fmt::format(" {} of workflow steps, which only their runs can retry.",
+                           status.dead_steps == dead ? "All are" : fmt::format("That includes {}", status.dead_steps));
+  }
+  std::string advice = "`queue jobs --state dead --by error` has the causes. ";
+  if (dead > status.dead_steps) advice += "`queue retry --all` tries the jobs again. ";
+  const auto failed_runs = fleet.runs.runs.find("failed");
+  if (status.dead_steps > 0 && failed_runs != fleet.runs.runs.end() && failed_runs->second > 0)
+    advice += "`queue workflow retry --status failed` resumes the failed runs. ";
+  advice += "`queue purge --state dead --yes` frees their memory, and retention.dead bounds their age.";
+  return {is_much ? Severity::warning : Severity::note, "dead_jobs", message, advice};
+}
+
 }  // namespace
 
 Findings check_fleet(const FleetView& fleet) {
@@ -101,10 +146,7 @@ Findings check_fleet(const FleetView& fleet) {
     if (const auto finding = check_waiting(waiting, !fleet.status.supervisors.empty())) findings.push_back(*finding);
   }
   if (fleet.stuck_orders.count > 0) findings.push_back(check_stuck_orders(fleet.stuck_orders));
-  if (const auto dead = fleet.status.jobs.at("dead"); dead > 0) {
-    findings.push_back({Severity::note, "dead_jobs", fmt::format("The store keeps {} that died.", counted(dead, "job")),
-                        "`queue jobs --state dead` has the errors; `queue retry --all` tries again."});
-  }
+  if (fleet.status.jobs.at("dead") > 0) findings.push_back(check_dead_jobs(fleet));
   return findings;
 }
 

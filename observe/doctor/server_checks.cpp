@@ -17,11 +17,13 @@ Finding check_persistence(const ServerFacts& server) {
   if (server.last_write_failed)
     return found(Severity::problem, "The store's last write to disk failed.", "Check its disk space and its log.");
   if (!server.append_only) {
-    return found(Severity::warning,
-                 server.takes_snapshots == false
-                     ? "The store keeps nothing on disk: if it restarts, every job is lost."
-                     : "The store has no append-only file: if it crashes, the jobs since its last snapshot are lost.",
-                 "Set `appendonly yes` in redis.conf.");
+    return found(
+        Severity::warning,
+        server.takes_snapshots == false
+            ? "The store keeps nothing on disk: if it restarts, every job is lost."
+            : "The store has no append-only file: if it crashes, the jobs since its last snapshot are lost.",
+        "Give it `CONFIG SET appendonly yes`, and then put `appendonly yes` in redis.conf. A restart with only "
+        "the second would start it empty.");
   }
   if (server.append_fsync == "no") {
     return found(Severity::warning, "The store never syncs its file: a power cut can lose half a minute of jobs.",
@@ -65,11 +67,12 @@ Findings check_server(const std::optional<ServerFacts>& facts, const RedisConfig
                     check_persistence(server),
                     check_round_trip(server)};
   if (server.max_memory && is_nearly_all(server.used_memory.count, server.max_memory->count)) {
-    findings.push_back({server.used_memory >= *server.max_memory ? Severity::problem : Severity::warning,
-                        "store_memory",
-                        fmt::format("The store uses {} of {}, and refuses pushes when it is full.",
-                                    format_size(server.used_memory), format_size(*server.max_memory)),
-                        "Raise maxmemory in redis.conf, lower retention.max_size, or purge dead jobs."});
+    findings.push_back(
+        {server.used_memory >= *server.max_memory ? Severity::problem : Severity::warning, "store_memory",
+         fmt::format("The store uses {} of {}, and refuses pushes when it is full.", format_size(server.used_memory),
+                     format_size(*server.max_memory)),
+         "Raise maxmemory, let the backlog drain, or purge jobs; `queue status` counts them. The records of "
+         "succeeded and cancelled jobs give way by themselves."});
   }
   if (server.evicted_keys > 0) findings.push_back(check_evictions(server));
   if (is_nearly_all(server.clients, server.max_clients)) {

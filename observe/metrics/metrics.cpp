@@ -160,6 +160,8 @@ void expose_queues(Exposition& out, const FleetView& fleet, const std::set<std::
 void expose_fleet(Exposition& out, const FleetView& fleet) {
   const FleetStatus& status = fleet.status;
   out.gauge("dead", "Jobs that are dead until they are retried or purged.").add(status.jobs.at("dead"));
+  out.gauge("dead_bytes", "What dead jobs hold of the store's memory.").add(status.dead_bytes.count);
+  if (status.max_memory) out.gauge("store_max_bytes", "The store's maxmemory.").add(status.max_memory->count);
   out.gauge("stuck_order_keys", "Order keys that a dead job holds.").add(fleet.stuck_orders.count);
   out.gauge("supervisors", "Live supervisors in the fleet.").add(status.supervisors.size());
   out.gauge("supervisors_disagree", "1 while the supervisors' limits differ.").add(status.supervisors_disagree);

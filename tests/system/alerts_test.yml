@@ -89,3 +89,26 @@ tests:
           - exp_labels: { schedule: stuck, severity: warning }
             exp_annotations:
               summary: stuck skips its firings, as its last job has been unfinished for over an hour.
+
+  - name: dead jobs count against maxmemory where there is one
+    interval: 1m
+    input_series:
+      - { series: 'queue_dead_bytes{namespace="small"}', values: 33554432x10 }
+      - { series: 'queue_store_max_bytes{namespace="small"}', values: 104857600x10 }
+      - { series: 'queue_dead_bytes{namespace="large"}', values: 2147483648x10 }
+      - { series: 'queue_store_max_bytes{namespace="large"}', values: 17179869184x10 }
+      - { series: 'queue_dead_bytes{namespace="unbounded"}', values: 2147483648x10 }
+    alert_rule_test:
+      - alertname: QueueDeadJobsFillStore
+        eval_time: 8m
+        exp_alerts:
+          - exp_labels: { namespace: small, severity: warning }
+            exp_annotations:
+              summary: >-
+                Dead jobs hold 32MiB of the store; `queue purge --state dead --yes` frees that,
+                and retention.dead bounds their age.
+          - exp_labels: { namespace: unbounded, severity: warning }
+            exp_annotations:
+              summary: >-
+                Dead jobs hold 2GiB of the store; `queue purge --state dead --yes` frees that,
+                and retention.dead bounds their age.

@@ -127,9 +127,8 @@ def test_supervisors_that_disagree(site):
 @pytest.mark.parametrize("topic, toml, workers, setting, least, most", [
     ("limit", "[groups.api]\nconcurrency_limit = 1", 4, "groups.api.concurrency_limit", 2, 5),
     ("budget", "[queues.default]\ncost_budget = 10", 4, "queues.default.cost_budget", 20, 50),
-    ("rate", "[groups.'a*']\nrate_limit = '5/1s'", 4, 'groups."a*".rate_limit', 16, 26),
     ("pool", "", 1, "pool.max_workers", 2, 5),
-], ids=["limit", "budget", "rate", "pool"])
+], ids=["limit", "budget", "pool"])
 def test_the_binding_bound_and_the_value_that_would_keep_up(site, stream, topic, toml, workers, setting, least, most):
     site.configure(QUICK + toml)
     site.work("--workers", workers)
@@ -138,6 +137,15 @@ def test_the_binding_bound_and_the_value_that_would_keep_up(site, stream, topic,
     assert least <= int(re.match(rf"Raise {re.escape(setting)} from \d+ to (\d+)", advice)[1]) <= most
     assert "without end" in wait_finding(site, "overload", "queues.default.max_waiting")["message"]
     assert complaints(site).keys() & {"limit", "budget", "rate", "pool", "memory"} == {topic}
+
+
+def test_a_rate_that_arrivals_exceed_is_not_raised(site, stream):
+    site.configure(QUICK + "[groups.'a*']\nrate_limit = '5/1s'")
+    site.work("--workers", 4)
+    stream(20, {}, "group", "api")
+    advice = wait_finding(site, "rate", "will not clear")["advice"]
+    assert 16 <= int(re.search(r"would take (\d+)/1s", advice)[1]) <= 26 and "Raise" not in advice
+    wait_finding(site, "overload", "More workers would not help")
 
 
 def test_memory_as_the_binding_bound(site, stream):
@@ -151,7 +159,7 @@ def test_one_burst_is_no_overload(site):
     site.configure(QUICK)
     site.work("--workers", 1)
     site.push_many([{"payload": {"sleep": 0.1}}] * 2000)
-    assert "pool.max_workers from 1 to" in wait_finding(site, "pool", "to clear this backlog in 1m")["advice"]
+    assert "pool.max_workers from 1 to" in wait_finding(site, "pool", "to clear it in")["advice"]
     assert "overload" not in complaints(site)
 
 

@@ -50,7 +50,7 @@ def test_public_functions_work_before_and_after_every_step(site, flows):
         if not (progress := redis.fcall("queue_2_migrate")):
             break
         stages.add(progress[0])
-    assert len(stages) == 6 and len(ids) > 2310
+    assert len(stages) == 8 and len(ids) > 2310
     assert waiting_ids(site) == sorted(ids)
     status = site.status()
     assert status["jobs"]["waiting"] == status["queues"]["default"]["waiting"] == len(ids)

@@ -57,7 +57,7 @@ function Life.begin(row, outline, initial_state)
 end
 
 function Life.free_key(run)
-  Unique.free(run.key, run.id, KEY_LASTS_MS)
+  Unique.free(run.key, run.id, KEY_LASTS_MS, run.group)
   run.key = nil
 end
 

@@ -4,6 +4,7 @@
 #include "jobs/explain.hpp"
 #include "jobs/operations.hpp"
 #include "jobs/push_batch.hpp"
+#include "jobs/selection.hpp"
 #include "jobs/waiting_jobs.hpp"
 #include "tests/unit/boundary.hpp"
 #include "tests/unit/catch.hpp"
@@ -69,17 +70,17 @@ TEST_CASE_METHOD(JobsBoundary, "A job's view fits in every state, and a filter's
   const std::string waiting = push();
 
   for (const std::string_view state : job_states) {
-    const auto listed = list_jobs(client, {.state = std::string(state)}, 9);
+    const auto listed = list_jobs(client, {.state = std::string(state)}).jobs;
     REQUIRE(listed.size() == 1);
     CHECK(strictly<JobView>(rig.call("inspect", {listed[0].id}).at(0)).state == state);
     CHECK(facts_of(listed[0].id).job.state == state);
   }
-  CHECK(strictly<JobView>(rig.call("newest_dead", {""}).at(0)).id == ids[1]);
+  CHECK(strictly<CauseCount>(rig.call("causes", {R"({"state":"dead"})"}).at(1)).example == ids[1]);
   CHECK(strictly<JobView>(rig.call("list", {R"({"state":"succeeded"})"}).at(1)).id == ids[0]);
-  CHECK(list_jobs(client, {.queue = "q"}, 9).size() == 2);
-  CHECK(list_jobs(client, {.after = ids[4]}, 9).at(0).id == waiting);
-  CHECK(purge_jobs(client, "delayed", "other").done == 0);
-  CHECK(retry_dead_jobs(client, "default").done == 1);
+  CHECK(list_jobs(client, {.queue = "q"}).jobs.size() == 2);
+  CHECK(list_jobs(client, {}, {.after = ids[4]}).jobs.at(0).id == waiting);
+  CHECK(act_on_jobs(client, JobAction::purge, {.state = "delayed", .queue = "other"}).done == 0);
+  CHECK(act_on_jobs(client, JobAction::retry, {.queue = "default"}).done == 1);
 }
 
 TEST_CASE_METHOD(JobsBoundary, "Every figure of the status fits its struct") {

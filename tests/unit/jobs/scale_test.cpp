@@ -95,7 +95,7 @@ TEST_CASE_METHOD(FleetOfOne, "Records of jobs that ended in one call are each li
       cursor = command("purge", {JsonObject().add("state", "succeeded").add("cursor", cursor).text()}).at(0);
     } while (!cursor.empty());
   }
-  CHECK(redis({"KEYS", "{queue}:index:*"}).empty());
+  CHECK(redis({"KEYS", "{queue}:records:*"}).empty());
   CHECK(redis({"HKEYS", "{queue}:jobs"}).empty());
 }
 

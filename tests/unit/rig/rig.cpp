@@ -190,10 +190,29 @@ void Rig::sabotage(std::optional<std::uint32_t> seed) {
 std::optional<Resp> Rig::try_sabotaged(const Strings& words) {
   static const Strings commands{"hset",   "hdel", "zadd",  "zrem",   "publish", "unlink",
                                 "rename", "set",  "rpush", "zscore", "zrange",  "hget"};
-  static const Strings keys{"running",         "jobs",    "ended",     "delayed",     "timers", "active",
-                            "parked",          "groups",  "blobs",     "reserved",    "unique", "index:dead",
-                            "index:succeeded", "waiting", "sets",      "heads:x",     "moves",  "walks",
-                            "sequences",       "held",    "deadlines", "stuck_orders"};
+  static const Strings keys{"running",
+                            "jobs",
+                            "ended",
+                            "delayed",
+                            "timers",
+                            "active",
+                            "parked",
+                            "groups",
+                            "blobs",
+                            "reserved",
+                            "unique",
+                            "records:dead",
+                            "records:succeeded",
+                            "died",
+                            "waiting",
+                            "sets",
+                            "heads:x",
+                            "moves",
+                            "walks",
+                            "sequences",
+                            "held",
+                            "deadlines",
+                            "stuck_orders"};
   const auto one_of = [&](const Strings& all) { return all[(*saboteur_)() % all.size()]; };
   const std::string command = one_of(commands);
   const std::string key = "{queue}:" + one_of(keys);

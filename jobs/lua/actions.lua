@@ -1,0 +1,121 @@
+-- Retrying, cancelling and purging: one job, or a page of a filter. What changes jobs takes CLIENT NUMBER first (see
+-- store/lua/once.lua), and refuses with QUEUE_STATE.
+
+local Call = require('store/lua/call')
+local Functions = require('store/lua/functions')
+local Hooks = require('jobs/lua/hooks')
+local Job = require('jobs/lua/job')
+local Jobs = require('jobs/lua/jobs')
+local Once = require('store/lua/once')
+local Retention = require('jobs/lua/retention')
+local Scan = require('jobs/lua/scan')
+local Unique = require('jobs/lua/unique')
+
+local OBJECTIONS_A_PAGE = 3
+
+-- An action has `objection(job)`, which returns why it cannot be done, if it cannot; and `apply(job)`.
+local ACTIONS = { retry = {}, cancel = {}, purge = {} }
+
+function ACTIONS.retry.objection(job)
+  if job.state == 'dead' then return Hooks.may_retry.first(job) end
+  return string.format('job %s is %s; only a dead job can be retried', job.id, job.state)
+end
+
+function ACTIONS.retry.apply(job)
+  if job.extras.unique then Unique.take(job.extras.unique, job.id) end
+  Jobs.revive(job)
+end
+
+function ACTIONS.cancel.objection(job)
+  if Jobs.is_unfinished(job) or job.state == 'dead' and Hooks.may_cancel_dead.first(job) then return nil end
+  return string.format('job %s has already ended: it is %s', job.id, job.state)
+end
+
+function ACTIONS.cancel.apply(job)
+  if job.state == 'dead' then Jobs.cancel_dead(job) else Jobs.cancel(job) end
+end
+
+function ACTIONS.purge.objection() end
+
+ACTIONS.purge.apply = Jobs.purge
+
+local function fit_job(action, id)
+  local job = Jobs.require(id)
+  local objection = action.objection(job)
+  if objection then Call.refuse('STATE', '%s', objection) end
+  return job
+end
+
+-- queue_retry CLIENT NUMBER ID, and queue_cancel likewise
+-- Returns the state that the job was in.
+local function register_single(name)
+  Once.register(name, 'updates', function(arguments)
+    local job = fit_job(ACTIONS[name], arguments[3])
+    local was = job.state
+    ACTIONS[name].apply(job)
+    return { was }
+  end)
+end
+
+register_single('retry')
+register_single('cancel')
+
+-- queue_rehearse ACTION ID
+-- Answers as that function would, and changes nothing.
+Functions.register('rehearse', 'reads', function(arguments)
+  return { fit_job(ACTIONS[arguments[1]], arguments[2]).state }
+end)
+
+-- `act(jobs, state)` returns how many of the page's jobs it left.
+local function on_page(filter_text, act)
+  local filter = cjson.decode(filter_text)
+  filter.before = filter.before or Job.stamp_at(Call.meta.stamp + 1)
+  local jobs, cursor = Scan.page(filter)
+  local left = act(jobs, filter.state) or 0
+  return { cursor or '', filter.before, tostring(#jobs - left), tostring(left) }
+end
+
+local function apply_to_all(action, jobs)
+  local left = 0
+  for _, job in ipairs(jobs) do
+    if action.objection(job) then left = left + 1 else action.apply(job) end
+  end
+  return left
+end
+
+-- queue_retry_all CLIENT NUMBER FILTER, and queue_cancel_all and queue_purge likewise
+-- Acts on a page of the FILTER (see jobs/lua/filter.lua). Returns the cursor to go on with or ''; `before` for the next
+-- pages, which keeps later pushes out of them; how many jobs it acted on; and how many it left.
+local function register_bulk(name, act)
+  Once.register(name, 'updates', function(arguments) return on_page(arguments[3], act) end)
+end
+
+register_bulk('retry_all', function(jobs) return apply_to_all(ACTIONS.retry, jobs) end)
+
+register_bulk('cancel_all', function(jobs) return apply_to_all(ACTIONS.cancel, jobs) end)
+
+register_bulk('purge', function(jobs, state)
+  if state == 'succeeded' or state == 'cancelled' then return Retention.delete(jobs) end
+  return apply_to_all(ACTIONS.purge, jobs)
+end)
+
+-- queue_rehearse_all ACTION FILTER
+-- Answers as that action would, and changes nothing. Then comes JSON: some `objections`, and the unique `keys` that
+-- retries would take, for only the first job to ask for each gets it.
+Functions.register('rehearse_all', 'reads', function(arguments)
+  local action, objections, keys = ACTIONS[arguments[1]], {}, {}
+  local reply = on_page(arguments[2], function(jobs)
+    local left = 0
+    for _, job in ipairs(jobs) do
+      local objection = action.objection(job)
+      if objection then left = left + 1 end
+      if left <= OBJECTIONS_A_PAGE then objections[#objections + 1] = objection or nil end
+      if not objection and action == ACTIONS.retry then keys[#keys + 1] = job.extras.unique end
+    end
+    return left
+  end)
+  reply[#reply + 1] = cjson.encode({ objections = objections, keys = keys })
+  return reply
+end)
+
+return {}

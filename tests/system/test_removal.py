@@ -1,0 +1,96 @@
+"""Removing a tenant leaves no trace of it, and all that is others'."""
+import json
+
+from harness import EXEC, WARM, wait_until, wait_until_gone
+
+GONE, SECRET = "tenant:gone", "qzx"
+CONFIG = f"""
+[groups."tenant:*"]
+rate_limit = "1000/1h"
+cost_budget = 100
+[plans.pro]
+token_rate = "1000/1h"
+[handlers.job]
+{EXEC}
+concurrency_group = "api"
+[handlers.step]
+{WARM}
+[handlers.undo]
+{WARM}
+[workflows.saga]
+steps = [{{ name = "a", handler = "step", compensate = "undo" }}, {{ name = "wait", on = {{ go = "a" }} }}]
+[workflows.once]
+steps = [{{ name = "a", handler = "step" }}]
+[workflows.parent]
+steps = [{{ name = "a", workflow = "saga", start_workflows = "kids" }}]
+"""
+
+
+def traces(site):
+    """The keys that have the tenant's name or its data."""
+    site.redis.call("CONFIG", "SET", "rdbcompression", "no")
+    site.redis.call("SAVE")
+    dump = (site.redis.folder / "dump.rdb").read_bytes()
+    return [dump[max(0, at - 80):at + 40] for word in (GONE, SECRET) if (at := dump.find(word.encode())) >= 0]
+
+
+def jobs_and_runs(site):
+    return [each["id"] for each in site.json("jobs", "--limit", 1000) + site.json("workflow", "list")]
+
+
+def start(site, workflow, group, state, status, *flags):
+    id = site.run("workflow", "start", workflow, json.dumps(state), "--group", group, *flags).stdout.strip()
+    wait_until(lambda: site.json("workflow", "status", id)["status"] == status)
+    return id
+
+
+def fill(site, group, mark):
+    site.run("limit", "--group", group, "plan=pro")
+    site.redis.fcall("queue_schedule_set", f"nightly-{mark}", "job", mark, "every", "1h", "group", group)
+    start(site, "saga", group, {"tag": mark}, "waiting")
+    start(site, "parent", group, {"kids": [{"tag": mark}]}, "running")
+    start(site, "once", group, {"tag": mark}, "succeeded", "--idempotency-key", mark)
+    start(site, "once", group, {"tag": mark, "reply": {"ok": False, "retry": False}}, "failed")
+    ended = site.push_many({"group": group, **options} for options in [
+        {"payload": {"tag": mark * 1000}, "unique": f"{mark}-1", "unique_for": "1h"},
+        {"payload": {"exit": 65, "stderr": mark}, "unique": f"{mark}-2", "unique_for": "1h", "order": mark}])
+    site.wait_state(ended[0], "succeeded")
+    site.wait_state(ended[1], "dead")
+    site.run("retry", ended[1])
+    site.wait_state(ended[1], "dead")
+    running = site.push({"tag": mark, "gate": "never"}, group=group, unique=f"{mark}-3", unique_for="1h")
+    site.wait_state(running, "running")
+    site.run("pause", "--group", group, "--for", "1h")
+    site.push_many({"group": group, "payload": mark, **options} for _ in range(40) for options in [
+        {}, {"order": mark}, {"debounce": mark, "delay": "1h"}, {"expires": "1h"}, {"delay": "1h"}, {"cost": 101},
+        {"handler": "absent", "queue": "other", "priority": 3}])
+    return next(run for run in wait_until(site.runs, lambda runs: running in {run.id for run in runs})
+                if run.id == running)
+
+
+def test_no_trace_is_left_and_nothing_else_goes(site):
+    site.configure(CONFIG)
+    site.work("--workers", 4)
+    fill(site, "tenant:stays", "kept")
+    others = jobs_and_runs(site)
+    running = fill(site, GONE, SECRET)
+    report = {"purged": len(site.json("jobs", "--group", GONE, "--limit", 1000)), "runs": 5, "schedules": 1}
+    words = ["purge", "--group", GONE, "--state", "all"]
+    assert site.json(*words, "--dry-run") == report
+    assert site.json(*words, "--yes") == report
+    wait_until_gone([running.pid])
+    assert traces(site) == []
+    assert "undo" not in {run.handler for run in site.runs()}
+    assert jobs_and_runs(site) == others
+    stays = site.status()["groups"]["tenant:stays"]
+    assert (stays["paused"], stays["plan"]) == (True, "pro") and stays["rate_limit"]["used"] > 0
+    assert site.json(*words, "--yes") == {"purged": 0, "runs": 0, "schedules": 0}
+    site.wait_state(site.push(group=GONE, unique=f"{SECRET}-1", order=SECRET), "succeeded")
+
+
+def test_a_provider_keeps_its_limits_and_its_tenants_jobs(site):
+    site.configure(CONFIG)
+    site.run("pause", "--group", "api")
+    id = site.push(group="tenant:stays")
+    assert "limits, rates and pause stay" in site.run("purge", "--group", "api", "--state", "all", "--yes").stderr
+    assert site.json("why", id)["reason"] == "paused"
