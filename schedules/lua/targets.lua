@@ -20,13 +20,13 @@ function Targets.options(definition)
   return Push.options(definition.options, 1)
 end
 
--- Whether the job or run of the latest firing has yet to end.
+-- Whether the job or run of the latest firing has yet to end. A new run must not meet the last one's compensations.
 function Targets.is_unfinished(row)
   if not row.last_id then return false end
   local job = Jobs.find(row.last_id)
   if job then return Jobs.is_unfinished(job) end
   local run = Runs.find(row.last_id)
-  return run ~= nil and Runs.is_unfinished(run)
+  return run ~= nil and (Runs.is_unfinished(run) or run.undoing == true)
 end
 
 -- Returns the id, and whether it is new: another job may have its unique or debounce key. May refuse.

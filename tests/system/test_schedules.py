@@ -128,6 +128,23 @@ def test_a_workflow_is_started_and_not_overlapped(site):
     assert site.json("workflow", "status", site.json("schedule", "run", "more")["id"])["workflow"] == "close"
 
 
+def test_no_run_starts_while_the_last_is_compensating(site):
+    site.configure(YEARLY + """workflow = "trip"
+        [workflows.trip]
+        steps = [{ name = "book", handler = "job", compensate = "undo" }, { name = "pay", handler = "fail" }]
+        [handlers.fail]
+        command = ["sh", "-c", "exit 65"]
+        [handlers.undo]
+        command = ["sh", "-c", "until test -e gates/go; do sleep 0.02; done"]
+        """)
+    site.work()
+    run = site.json("schedule", "run", "rare")["id"]
+    wait_until(lambda: site.json("workflow", "status", run)["status"] == "failed")
+    assert run in site.run("schedule", "run", "rare", status=1).stderr
+    site.open_gate("go")
+    wait_until(lambda: site.run("schedule", "run", "rare", status=None).status == 0)
+
+
 def test_a_firing_that_a_full_queue_refuses_is_told(site):
     site.configure(TICK + "queue = 'full'\noverlap = true\n[queues.full]\nmax_waiting = 1\nconcurrency_limit = 0")
     site.work().wait_log("firing failed")
