@@ -57,7 +57,9 @@ def read_snapshot(site: Site, rollback: Rollback, evidence: Evidence) -> None:
     ids = {run.id for run in evidence.runs
            if run.last_alive > rollback.began - HELD_OUTCOME and run.started < rollback.ended + HELD_OUTCOME}
     ids |= {id for id in evidence.accepted.values() if rollback.began <= made_at(id) <= rollback.ended}
-    rollback.kept.update((id, record.state) for id, record in read_records(redis, ids).items())
+    # That command has also cancelled the jobs that have expired since the snapshot.
+    rollback.kept.update((id, "waiting" if "expired" in record.error else record.state)
+                         for id, record in read_records(redis, ids).items())
     runs = read_fields(redis, "queue_run", evidence.workflow_ids())
     rollback.kept.update((id, run["status"]) for id, run in runs.items())
     server.kill()
