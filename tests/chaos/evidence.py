@@ -61,7 +61,8 @@ class Rollback:
     kept: dict[str, str] = field(default_factory=dict)  # its state of each job and run that was about at the time
 
     def has_finished(self, id: str) -> bool:
-        return self.kept.get(id) in ("succeeded", "dead", "cancelled")
+        """A cancelled job may have been unfinished: reading the snapshot expires what has fallen due since."""
+        return self.kept.get(id) in ("succeeded", "dead")
 
 
 @dataclass(frozen=True)
