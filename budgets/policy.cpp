@@ -32,8 +32,9 @@ struct HandlerDefinition {
   std::int64_t cost = 0;
   std::int64_t tokens = 0;
   bool warm = false;
+  std::optional<std::string> on_dead;
 };
-BOOST_DESCRIBE_STRUCT(HandlerDefinition, (), (group, cost, tokens, warm))
+BOOST_DESCRIBE_STRUCT(HandlerDefinition, (), (group, cost, tokens, warm, on_dead))
 
 /// The concurrency_limit that a handler puts on its group's account, or else on its own.
 struct HandlerLimit {
@@ -75,7 +76,7 @@ void add_handlers(PolicyFields& fields, const Config& config) {
   for (const auto& [name, handler] : config.handlers) {
     fields["p" + name] = std::to_string(place++);
     fields["d" + name] = encode_json(HandlerDefinition{handler.concurrency_group, handler.cost_units, handler.tokens,
-                                                       handler.mode == HandlerMode::warm});
+                                                       handler.mode == HandlerMode::warm, handler.on_dead});
     if (handler.concurrency_group) members[*handler.concurrency_group].push_back(name);
     if (!handler.concurrency_limit) continue;
     const std::string account = handler.concurrency_group ? "g" + *handler.concurrency_group : "h" + name;

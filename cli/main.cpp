@@ -23,8 +23,11 @@ std::vector<Command> all_commands() {
   return {
       init_command(),
       check_command(),
+      run_command(),
       work_command(),
+      restart_command(),
       push_command(),
+      progress_command(),
       status_command(),
       job_command(),
       jobs_command(),

@@ -81,13 +81,17 @@ std::string store_in_release_advice(const Config& config) {
       printable(config.folder));
 }
 
-Config with_overrides(Config config, const Arguments& arguments) {
+Config with_overrides(Config config, const Arguments& arguments, bool needs_url = true) {
   RedisConfig& redis = config.redis;
   if (const auto url = override_from(arguments, "--redis", "QUEUE_REDIS_URL")) {
     naming(url->source, [&] { check_redis_url(url->value); });
     redis.url = url->value;
   } else if (!redis.url.empty()) {
-    redis.url = expanded_url(redis.url);
+    try {
+      redis.url = expanded_url(redis.url);
+    } catch (const InputError&) {
+      if (needs_url) throw;
+    }
   } else {
     redis.state_dir = state_dir_in_real_folder(config);
     if (state_dir_is_in_release(config)) config.warnings.push_back(store_in_release_advice(config));
@@ -104,6 +108,11 @@ Config with_overrides(Config config, const Arguments& arguments) {
 Config selected_config(const Arguments& arguments) {
   const auto path = find_config(arguments.text("--config"));
   return with_overrides(path ? usable_config(*path) : Config{}, arguments);
+}
+
+Config selected_config_without_store(const Arguments& arguments) {
+  const auto path = find_config(arguments.text("--config"));
+  return with_overrides(path ? usable_config(*path) : Config{}, arguments, false);
 }
 
 Config selected_config_at(const std::string& path, const Arguments& arguments) {

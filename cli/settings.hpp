@@ -13,6 +13,9 @@ namespace queue {
 /// The same for a command that needs a store: throws InputError if there is neither a file nor a URL.
 [[nodiscard]] Config selected_config_with_store(const Arguments& arguments);
 
+/// The same for a command that reaches no store itself: a `redis.url` that lacks a variable stays as it is written.
+[[nodiscard]] Config selected_config_without_store(const Arguments& arguments);
+
 /// For a reload: `selected_config` from the path of the first load, whatever the current folder has become.
 [[nodiscard]] Config selected_config_at(const std::string& path, const Arguments& arguments);
 

@@ -88,9 +88,10 @@ struct HandlerConfig {
   std::optional<Bytes> memory_limit;
   std::optional<Duration> timeout;
   int max_attempts = 20;
-  std::vector<Duration> backoff;   ///< empty: doubling with jitter
-  Duration start_timeout = 2min;   ///< for a warm process to begin reading its jobs
-  Duration max_put_off = 7 * 24h;  ///< this long after a job's first put-off, each further one is a failure
+  std::vector<Duration> backoff;       ///< empty: doubling with jitter
+  Duration start_timeout = 2min;       ///< for a warm process to begin reading its jobs
+  Duration max_put_off = 7 * 24h;      ///< this long after a job's first put-off, each further one is a failure
+  std::optional<std::string> on_dead;  ///< the handler that is told of each death
   /// Not a key: where the config's path led when a worker was sent it, so that a new release makes a new handler.
   std::string release;
   bool operator==(const HandlerConfig&) const = default;

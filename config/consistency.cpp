@@ -108,8 +108,9 @@ void check_workflow(const Config& config, const WorkflowConfig& workflow, const 
   }
 }
 
-void check_handler(const HandlerConfig& handler, const Setting& written) {
+void check_handler(const Config& config, const HandlerConfig& handler, const Setting& written) {
   check_present(written, "command");
+  check_exists(written.at("on_dead"), "handler", handler.on_dead, config.handlers);
   // A mode that could not be read has its own error.
   const bool is_exec = !written.find("mode") || written.at("mode").string() == "exec";
   if (handler.concurrency > 1 && is_exec) {
@@ -148,7 +149,7 @@ void check_consistency(const Config& config, const Setting& top) {
     check_needs(*tls, {"cert", "key", "the certificate's private key"});
     check_needs(*tls, {"key", "cert", "the client's certificate"});
   }
-  for (const auto& [name, handler] : config.handlers) check_handler(handler, top.at("handlers").at(name));
+  for (const auto& [name, handler] : config.handlers) check_handler(config, handler, top.at("handlers").at(name));
   for (const auto& [name, workflow] : config.workflows) check_workflow(config, workflow, top.at("workflows").at(name));
   for (const auto& [name, schedule] : config.schedules) check_schedule(config, schedule, top.at("schedules").at(name));
 }

@@ -134,6 +134,7 @@ struct Handler {
     key("max_put_off", &Value::max_put_off, any_duration);
     key("max_attempts", &Value::max_attempts, rule::Whole<int>{1, max_amount});
     key("backoff", &Value::backoff, rule::backoff);
+    key("on_dead", &Value::on_dead, rule::name);
   }
 };
 

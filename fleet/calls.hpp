@@ -96,8 +96,9 @@ struct Hint {
     move,     ///< a workflow run has a move to make
     due,      ///< maintenance falls due after `delay`
     cancel,   ///< `job` must be ended
+    restart,  ///< each worker should claim, and so learn which warm processes to replace
   };
-  BOOST_DESCRIBE_NESTED_ENUM(Kind, wake, served, move, due, cancel)
+  BOOST_DESCRIBE_NESTED_ENUM(Kind, wake, served, move, due, cancel, restart)
 
   Kind kind = Kind::unknown;
   std::chrono::milliseconds delay{};

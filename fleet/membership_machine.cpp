@@ -244,6 +244,7 @@ void MembershipMachine::on_hint(const Hint& hint, Instant now) {
       listener_->on_cancel(hint.job);
       // The worker may not have had the job yet; the heartbeat's reply lists the job again.
       return beat_within(100ms, now);
+    case Hint::Kind::restart: return listener_->on_restart();
     case Hint::Kind::unknown: return;
   }
 }

@@ -71,6 +71,7 @@ class MembershipMachine {
     /// A job may have become claimable.
     virtual void on_work_possible(Instant now) = 0;
     virtual void on_cancel(const std::string& job) = 0;
+    virtual void on_restart() = 0;
     /// At each failed call.
     virtual void on_store_failed(const StoreError& error, Duration out_for, Instant now) = 0;
     [[nodiscard]] virtual LiveWorkers live_workers() const = 0;

@@ -77,6 +77,7 @@ struct JobExtras {
   std::optional<Bytes> memory;       ///< as its push declared
   std::optional<Bytes> reached;      ///< see Outcome
   std::optional<std::int64_t> blob;  ///< the size of a payload that is the next part of the reply
+  std::optional<std::string> traceparent;
   std::optional<std::string> run;
   std::optional<std::string> step;
   std::optional<std::int64_t> item;    ///< the job's place in a for_each
@@ -86,7 +87,7 @@ struct JobExtras {
 };
 BOOST_DESCRIBE_ENUM(Solo, process, host)
 BOOST_DESCRIBE_STRUCT(JobExtras, (),
-                      (attempts, laters, put_off_at, due, solo, memory, reached, blob, run, step, item, shared,
-                       schedule, scheduled_at))
+                      (attempts, laters, put_off_at, due, solo, memory, reached, blob, traceparent, run, step, item,
+                       shared, schedule, scheduled_at))
 
 }  // namespace queue

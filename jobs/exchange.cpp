@@ -13,8 +13,7 @@ ReportedOutcome as_reported(const std::string& id, const Outcome& outcome) {
                            .reached = outcome.reached,
                            .pause = outcome.pause,
                            .solo = outcome.solo};
-  const bool is_failure = outcome.kind == OutcomeKind::failed || outcome.kind == OutcomeKind::dead;
-  if (is_failure || outcome.kind == OutcomeKind::later) reported.error = outcome.text;
+  if (outcome.kind != OutcomeKind::succeeded && outcome.kind != OutcomeKind::unstarted) reported.error = outcome.text;
   if (outcome.delay) reported.delay = std::chrono::milliseconds(whole_ms(*outcome.delay));
   return reported;
 }

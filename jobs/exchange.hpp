@@ -29,7 +29,7 @@ BOOST_DESCRIBE_STRUCT(WorkerCall, (), (supervisor, worker, number, confirmed))
 struct ReportedOutcome {
   std::string id;
   OutcomeKind kind = OutcomeKind::succeeded;
-  std::optional<std::string> error;
+  std::optional<std::string> error;  ///< or the cause of an interruption
   std::optional<std::chrono::milliseconds> delay;
   std::optional<std::int64_t> tokens;
   std::optional<std::int64_t> result_bytes;
@@ -45,14 +45,24 @@ struct ExchangeRequest : WorkerCall {
   std::vector<ReportedOutcome> outcomes;  ///< all but successes
   ByName<ReportedOutcome> notes;          ///< by stamp, for the successes that are not plain
   std::optional<ClaimRequest> claim;
+  std::optional<std::int64_t> restarted_at;  ///< of the last Restart that the worker got
 };
-BOOST_DESCRIBE_STRUCT(ExchangeRequest, (WorkerCall), (clock, outcomes, notes, claim))
+BOOST_DESCRIBE_STRUCT(ExchangeRequest, (WorkerCall), (clock, outcomes, notes, claim, restarted_at))
+
+/// The handlers whose warm processes `queue restart` wants replaced; see jobs/lua/restarts.lua.
+struct Restart {
+  std::int64_t at = 0;
+  bool all = false;
+  std::vector<std::string> handlers;
+};
+BOOST_DESCRIBE_STRUCT(Restart, (), (at, all, handlers))
 
 /// The first part of the reply; the entries of the claimed jobs follow.
 struct ExchangeReply : ClaimAnswer {
   bool recover = false;  ///< a reply or a write was lost, so the call did nothing; `recover` must come next
+  std::optional<Restart> restart;
 };
-BOOST_DESCRIBE_STRUCT(ExchangeReply, (ClaimAnswer), (recover))
+BOOST_DESCRIBE_STRUCT(ExchangeReply, (ClaimAnswer), (recover, restart))
 
 struct JobOutcome {
   std::string id;
@@ -70,8 +80,9 @@ struct JobOutcome {
 /// `recover`: squares the store with the jobs that the worker has, whose ids follow as arguments.
 struct RecoverRequest : WorkerCall {
   std::string cursor;  ///< from the last reply, or ""
+  std::string host;    ///< for the history of its jobs
 };
-BOOST_DESCRIBE_STRUCT(RecoverRequest, (WorkerCall), (cursor))
+BOOST_DESCRIBE_STRUCT(RecoverRequest, (WorkerCall), (cursor, host))
 [[nodiscard]] std::vector<std::string> arguments_of(const RecoverRequest& request, std::vector<std::string> held);
 
 struct RecoverReply {

@@ -46,8 +46,9 @@ struct Job {
   std::string step;
   std::string schedule;  ///< that fired it or its run, with the firing's time in RFC 3339; else empty
   std::string scheduled_at;
-  bool is_item = false;    ///< of a for_each
-  std::string state_name;  ///< if its payload lacks the run's state; see workflow/shared_states.hpp
+  std::string traceparent;  ///< or empty
+  bool is_item = false;     ///< of a for_each
+  std::string state_name;   ///< if its payload lacks the run's state; see workflow/shared_states.hpp
   std::shared_ptr<const std::string> state;
 };
 

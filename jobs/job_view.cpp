@@ -20,11 +20,17 @@ std::string in_base64(std::string_view bytes) {
 JobView parse_job_view(std::string_view json) { return decode_json<JobView>(to_utf8(json)); }
 
 JsonObject to_json(const JobView& job) {
-  return json_with_nulls(job, {"due_in_ms"}).add_given("due_in_ms", job.due_in_ms);
+  return json_with_nulls(job, {"due_in_ms", "progress", "history"})
+      .add_given("due_in_ms", job.due_in_ms)
+      .add("progress", Json::verbatim(job.progress.value_or("null")));
+}
+
+JsonObject to_json_with_history(const JobView& job) {
+  return to_json(job).add("history", typed_json::write(job.history, typed_json::Absent::null));
 }
 
 JsonObject to_json(const JobDetails& job) {
-  auto json = to_json(job.view);
+  auto json = to_json_with_history(job.view);
   add_users_bytes(json, "payload", job.payload);
   add_users_bytes(json, "result", job.result);
   return json;

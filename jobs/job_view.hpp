@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/typed_json.hpp"
 
@@ -17,6 +18,17 @@ inline constexpr std::size_t job_id_bytes = 28;
 /// In the order in which a job passes through them.
 inline constexpr std::array<std::string_view, 6> job_states{"waiting",   "delayed", "running",
                                                             "succeeded", "dead",    "cancelled"};
+
+/// One that has ended, from its claim until the store had its outcome.
+struct AttemptView {
+  std::string outcome;               ///< the name of an OutcomeKind
+  std::optional<std::string> error;  ///< or the cause of an interruption
+  std::optional<std::string> host;
+  std::int64_t started_at_ms = 0;
+  std::int64_t ended_at_ms = 0;
+  bool operator==(const AttemptView&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(AttemptView, (), (outcome, error, host, started_at_ms, ended_at_ms))
 
 struct JobView {
   std::string id;
@@ -47,11 +59,19 @@ struct JobView {
   std::int64_t pushed_at_ms = 0;
   std::optional<std::int64_t> ended_at_ms;
   std::optional<std::int64_t> due_in_ms;  ///< of a delayed job that was looked up by its id
+  std::optional<std::string> traceparent;
+  std::optional<std::string> host;  ///< of a running job, like the next two
+  std::optional<std::int64_t> started_at_ms;
+  std::optional<std::string> progress;  ///< JSON text
+  std::vector<AttemptView> history;     ///< the first and the last ten, of a job that was looked up by its id
+
+  static constexpr std::array json_rules{JsonRule{.member = "history", .absent_if_empty = true}};
 };
 BOOST_DESCRIBE_STRUCT(JobView, (),
                       (id, handler, queue, state, attempts, interruptions, error, group, concurrency_group, priority,
                        limit, cost, tokens, memory_bytes, reached_bytes, unique, at_ms, expires_at_ms, debounce,
-                       max_delay_ms, order, run, step, schedule, scheduled_at_ms, pushed_at_ms, ended_at_ms, due_in_ms))
+                       max_delay_ms, order, run, step, schedule, scheduled_at_ms, pushed_at_ms, ended_at_ms, due_in_ms,
+                       traceparent, host, started_at_ms, progress, history))
 
 struct JobDetails {
   JobView view;
@@ -63,6 +83,8 @@ struct JobDetails {
 
 /// As in `queue jobs --json`.
 [[nodiscard]] JsonObject to_json(const JobView& job);
+/// The same with its `history`.
+[[nodiscard]] JsonObject to_json_with_history(const JobView& job);
 /// As in `queue job --json`.
 [[nodiscard]] JsonObject to_json(const JobDetails& job);
 

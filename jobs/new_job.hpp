@@ -27,6 +27,7 @@ struct PushOptions {
   std::optional<std::string> debounce;
   std::optional<std::chrono::milliseconds> max_delay;
   std::optional<std::string> order;
+  std::optional<std::string> traceparent;
   bool awaited = false;  ///< the store keeps the job's outcome for `job_answer`, whatever the retention
 
   bool operator==(const PushOptions&) const = default;
@@ -34,7 +35,7 @@ struct PushOptions {
 };
 BOOST_DESCRIBE_STRUCT(PushOptions, (),
                       (queue, group, concurrency_group, limit, cost, tokens, memory, priority, unique, delay,
-                       unique_for, at, expires_in, expires_at, debounce, max_delay, order, awaited))
+                       unique_for, at, expires_in, expires_at, debounce, max_delay, order, traceparent, awaited))
 
 struct NewJob {
   std::string handler;

@@ -11,9 +11,11 @@ JobDetails inspect_job(Client& client, const std::string& id) {
   return job;
 }
 
-std::optional<JobDetails> job_answer(Client& client, const std::string& id) {
+std::optional<JobDetails> job_answer(Client& client, const std::string& id,
+                                     const std::function<void(std::string_view)>& on_progress) {
   auto reply = client.call("answer", {id});
-  if (reply.empty()) return std::nullopt;
+  if (reply.size() == 1 && on_progress) on_progress(reply[0]);
+  if (reply.size() < 2) return std::nullopt;
   JobDetails job{.view = parse_job_view(reply[0])};
   if (job.view.state == "succeeded") job.result = std::move(reply.at(1));
   return job;

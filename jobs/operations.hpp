@@ -1,6 +1,7 @@
 // What an operator sees of a job, and does to it. A job that is not found or is in the wrong state is a StoreError.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -13,7 +14,9 @@ namespace queue {
 [[nodiscard]] JobDetails inspect_job(Client& client, const std::string& id);
 
 /// The outcome of a job that was pushed as `awaited`, without its payload; nothing while the job is unfinished.
-[[nodiscard]] std::optional<JobDetails> job_answer(Client& client, const std::string& id);
+/// Until then `on_progress` gets the JSON of its progress, if it has any.
+[[nodiscard]] std::optional<JobDetails> job_answer(Client& client, const std::string& id,
+                                                   const std::function<void(std::string_view)>& on_progress = {});
 /// Lets the store drop the answer.
 void forget_answer(Client& client, const std::string& id);
 

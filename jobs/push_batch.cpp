@@ -33,10 +33,11 @@ struct PushedExtras {
   std::optional<Bytes> memory;
   std::optional<std::string> unique;
   std::optional<std::chrono::milliseconds> unique_for;
+  std::optional<std::string> traceparent;
 
   bool operator==(const PushedExtras&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(PushedExtras, (), (cost, tokens, memory, unique, unique_for))
+BOOST_DESCRIBE_STRUCT(PushedExtras, (), (cost, tokens, memory, unique, unique_for, traceparent))
 
 /// What the store must do for a job besides putting it in its lane; see jobs/lua/terms.lua.
 struct PushTerms {
@@ -103,8 +104,8 @@ void PushBatch::begin_run(NewJob job) {
   work_us_ += run_us;
   if (counted_.insert(route).second)
     work_us_ += lane_us + (counted_.insert(std::move(lane_set)).second ? lane_set_us : 0);
-  arguments_.push_back(json_unless_empty(
-      PushedExtras{options.cost, options.tokens, options.memory, options.unique, options.unique_for}));
+  arguments_.push_back(json_unless_empty(PushedExtras{options.cost, options.tokens, options.memory, options.unique,
+                                                      options.unique_for, options.traceparent}));
   arguments_.push_back(json_unless_empty(terms_of(options)));
   count_at_ = arguments_.size();
   arguments_.emplace_back();

@@ -17,9 +17,11 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-/// 0.1.0 would accept a job with a later option, and ignore the option.
+/// 0.1.0 would accept a job with a later option, and ignore the option. That does no harm for `traceparent`, which may
+/// come from the environment unasked.
 bool has_only_old_options(const std::string& json) {
-  static const std::set<std::string_view> old{"cost", "tokens", "unique", "unique_for", "delay", "await"};
+  static const std::set<std::string_view> old{"cost",  "tokens", "unique",     "unique_for",
+                                              "delay", "await",  "traceparent"};
   if (json.empty()) return true;
   const JsonView options = JsonView::parse(json);
   return std::ranges::all_of(options.members(), [](const auto& member) { return old.contains(member.first); });

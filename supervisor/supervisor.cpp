@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 
 #include "admission/cpu_watch.hpp"
@@ -12,6 +11,7 @@
 #include "core/text.hpp"
 #include "fleet/membership.hpp"
 #include "observe/observer.hpp"
+#include "probe/host_name.hpp"
 #include "process/run_machine.hpp"
 #include "schedules/firer.hpp"
 #include "schedules/policy.hpp"
@@ -26,12 +26,6 @@
 
 namespace queue {
 namespace {
-
-std::string host_name() {
-  std::array<char, 256> name{};
-  ::gethostname(name.data(), name.size() - 1);
-  return name.data();
-}
 
 std::vector<std::string> names_of(const std::vector<QueueWeight>& queues) {
   std::vector<std::string> names;

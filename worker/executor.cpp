@@ -19,8 +19,10 @@ namespace queue {
 Executor::Executor(EventLoop& loop, const SharedMemory& shared_memory, int worker,
                    std::function<void(const std::string&, Outcome)> on_outcome, Action on_change)
     : children_(loop),
+      updates_(loop),
       context_{.loop = loop,
                .children = children_,
+               .updates = updates_,
                .shared_memory = shared_memory,
                .worker = worker,
                .lineage = own_environment()[std::string(lineage_variable)],
@@ -270,6 +272,14 @@ void Executor::expect_shutdown() {
   context_.shutting_down = true;
   for (const auto& runner : warm_) {
     if (runner->is_booting()) runner->retire();
+  }
+}
+
+void Executor::restart(const Restart& restart) {
+  for (const auto& runner : warm_) {
+    const std::string& handler = runner->handler().config.name;
+    if (restart.all || std::ranges::find(restart.handlers, handler) != restart.handlers.end())
+      runner->replace("restart", "`queue restart` asked for it");
   }
 }
 

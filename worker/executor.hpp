@@ -5,6 +5,7 @@
 #include <set>
 
 #include "admission/admitter.hpp"
+#include "jobs/exchange.hpp"
 #include "worker/gathering.hpp"
 #include "worker/protocol.hpp"
 #include "worker/runners/exec_runner.hpp"
@@ -47,6 +48,7 @@ class Executor {
   [[nodiscard]] bool boot(const std::shared_ptr<const Handler>& handler, std::uint64_t known_serial,
                           const std::optional<OwnSize>& size);
   void on_boot_end(Action action) { context_.on_boot_end = std::move(action); }
+  void on_progress(std::function<void(const Job&, std::string)> action) { context_.on_progress = std::move(action); }
   void on_reopened(Action action) { context_.on_reopened = std::move(action); }
 
   /// Returns false if the job must be given back: the host has no room for it, its warm process is no longer ready,
@@ -65,6 +67,8 @@ class Executor {
   /// Processes that boot are ended.
   void expect_shutdown();
   void retire_all();
+  /// Those warm processes finish their jobs and exit.
+  void restart(const Restart& restart);
   [[nodiscard]] bool is_empty() const { return exec_.empty() && warm_.empty(); }
 
  private:
@@ -78,6 +82,7 @@ class Executor {
   void conclude(const Job& job, const Handler& handler, Outcome outcome, Duration took);
 
   Children children_;
+  UpdateSocket updates_;
   RunnerContext context_;
   std::function<void(const std::string&, Outcome)> on_outcome_;
   ByName<std::shared_ptr<const Handler>> handlers_;

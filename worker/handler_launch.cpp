@@ -21,6 +21,7 @@ Launch launch_for(const HandlerConfig& handler, const Config& config) {
        {"JOB_ID", "ATTEMPT", "MAX_ATTEMPTS", "NAME", "HANDLER", "GROUP", "RUN", "STEP", "SCHEDULE", "SCHEDULED_AT"}) {
     variables.erase(fmt::format("QUEUE_{}", name));
   }
+  for (const char* name : {"QUEUE_PROGRESS", "TRACEPARENT"}) variables.erase(name);
   variables.erase(std::string(lineage_variable));
   // The folder keeps its links, so each process starts in the release that is current by then.
   variables["PWD"] = config.folder;

@@ -1,6 +1,7 @@
 #include "worker/store_session.hpp"
 
 #include "core/typed_json.hpp"
+#include "probe/host_name.hpp"
 #include "store/library.hpp"
 #include "store/witness.hpp"
 
@@ -34,18 +35,25 @@ void StoreSession::connect(const RedisConfig& redis) {
 
 void StoreSession::exchange(ExchangeRequest request, std::span<const JobOutcome> ended) {
   if (request.claim) request.claim->states = states_.offer();
+  request.restarted_at = restarted_at_;
   request.clock = monotonic_ms();
   std::string text;
   link_.value().call_with_views("exchange", arguments_of(std::move(request), ended, text), [this](StoreReply reply) {
     if (reply.error) return machine_.on_call_failed(*reply.error, Clock::now());
     const auto answer = decode_json<ExchangeReply>(reply.parts.at(0));
+    if (answer.restart) {
+      restarted_at_ = answer.restart->at;
+      on_restart_(*answer.restart);
+    }
     machine_.on_exchanged(answer, jobs_in(answer, reply.parts, states_));
     after_reply_();
   });
 }
 
 void StoreSession::recover(const RecoverRequest& request, std::vector<std::string> held) {
-  link_.value().call("recover", arguments_of(request, std::move(held)), [this](const StoreReply& reply) {
+  RecoverRequest with_host = request;
+  with_host.host = host_name();
+  link_.value().call("recover", arguments_of(with_host, std::move(held)), [this](const StoreReply& reply) {
     if (reply.error) return machine_.on_call_failed(*reply.error, Clock::now());
     machine_.on_recovered(decode_json<RecoverReply>(reply.parts.at(0)), Clock::now());
     after_reply_();

@@ -12,11 +12,13 @@ namespace queue {
 class StoreSession final : SessionMachine::Actions {
  public:
   /// `after_reply` is called each time that the machine has been given a reply.
-  StoreSession(EventLoop& loop, const PoolStatus& pool, Action after_reply)
-      : loop_(loop), pool_(pool), after_reply_(std::move(after_reply)) {}
+  StoreSession(EventLoop& loop, const PoolStatus& pool, std::function<void(const Restart&)> on_restart,
+               Action after_reply)
+      : loop_(loop), pool_(pool), on_restart_(std::move(on_restart)), after_reply_(std::move(after_reply)) {}
 
   /// Must come before the machine is opened.
   void connect(const RedisConfig& redis);
+  [[nodiscard]] Link& link() { return link_.value(); }
   [[nodiscard]] SessionMachine& machine() { return machine_; }
 
  private:
@@ -27,9 +29,11 @@ class StoreSession final : SessionMachine::Actions {
 
   EventLoop& loop_;
   const PoolStatus& pool_;
+  std::function<void(const Restart&)> on_restart_;
   Action after_reply_;
   std::optional<Link> link_;
   Duration lease_{};
+  std::optional<std::int64_t> restarted_at_;
   SharedStates states_;
   SessionMachine machine_{*this};
 };

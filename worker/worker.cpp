@@ -10,6 +10,7 @@
 #include "core/typed_json.hpp"
 #include "process/run_machine.hpp"
 #include "process/tree.hpp"
+#include "worker/progress_writer.hpp"
 #include "worker/store_session.hpp"
 #include "worker/worker_machine.hpp"
 
@@ -66,6 +67,8 @@ class Worker final : WorkerMachine::Actions {
         advance();
       });
       session_.connect(setup_.config->redis);
+      progress_.emplace(loop_, session_.link(), setup_.supervisor, number_);
+      executor_.on_progress([this](const Job& job, std::string json) { progress_->note(job.id, std::move(json)); });
     }
     claimer_->configure();
     machine_.on_setup(setup_.supervisor, number_, setup_.config->redis.lease);
@@ -119,10 +122,15 @@ class Worker final : WorkerMachine::Actions {
   SharedMemory shared_memory_{OwnedFd(worker_shared_memory)};
   Setup setup_;
   Executor executor_{loop_, shared_memory_, number_,
-                     [this](const std::string& id, Outcome outcome) { machine_.on_outcome(id, std::move(outcome)); },
+                     [this](const std::string& id, Outcome outcome) {
+                       progress_->forget(id);
+                       machine_.on_outcome(id, std::move(outcome));
+                     },
                      [this] { advance_soon(); }};
   std::optional<Claimer> claimer_;  ///< from the first setup on
-  StoreSession session_{loop_, shared_memory_.pool_status(), [this] { advance(); }};
+  StoreSession session_{loop_, shared_memory_.pool_status(),
+                        [this](const Restart& restart) { executor_.restart(restart); }, [this] { advance(); }};
+  std::optional<ProgressWriter> progress_;  ///< from the first setup on
   WorkerMachine machine_{*this, session_.machine()};
   bool advance_posted_ = false;
 

@@ -22,12 +22,14 @@ struct RunOptions {
   std::optional<std::string> queue;
   std::optional<std::string> group;
   std::optional<std::int64_t> priority;
+  std::optional<std::string> traceparent;
   bool awaited = false;               ///< the store keeps the run, whatever the retention, until `forget_run`
   std::optional<std::string> policy;  ///< a digest, which `start_run` fills in
 
   static constexpr std::array json_rules{JsonRule{"awaited", "await"}};
 };
-BOOST_DESCRIBE_STRUCT(RunOptions, (), (idempotency_key, parent, job, queue, group, priority, awaited, policy))
+BOOST_DESCRIBE_STRUCT(RunOptions, (),
+                      (idempotency_key, parent, job, queue, group, priority, traceparent, awaited, policy))
 
 struct NewRun {
   std::string workflow;

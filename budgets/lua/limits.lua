@@ -4,7 +4,7 @@
 --   q<queue>, g<group>, w<prefix>   an entry: { by, limit, budget, rate = [n, ms], token_rate, max_waiting, weight }
 --   l<plan>                         likewise
 --   c<account>                      a list of { by, limit, handler }: its handlers' lowest concurrency_limits
---   d<handler>                      the handler's definition: { group, cost, tokens, warm }
+--   d<handler>                      the handler's definition: { group, cost, tokens, warm, on_dead }
 --   p<handler>                      its place among the handlers; see jobs/lua/offers.lua
 --   m<group>                        the handlers in that group
 -- `by` is the table of the config that the figures come from.

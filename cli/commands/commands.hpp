@@ -9,6 +9,9 @@ namespace queue {
 [[nodiscard]] Command check_command();
 [[nodiscard]] Command work_command();
 [[nodiscard]] Command push_command();
+[[nodiscard]] Command run_command();
+[[nodiscard]] Command progress_command();
+[[nodiscard]] Command restart_command();
 [[nodiscard]] Command status_command();
 [[nodiscard]] Command job_command();
 [[nodiscard]] Command jobs_command();

@@ -23,6 +23,27 @@ void add_text(Table& table, std::string_view label, std::string_view bytes) {
   if (is_cut) table.add({"", {fmt::format("... {} bytes in all; --json has them", bytes.size()), Tone::faint}});
 }
 
+/// A traceback has its cause in its last line.
+std::string error_in_a_line(std::string_view error) {
+  constexpr std::size_t max_bytes = 120;
+  const auto lines = split(trimmed(error), '\n');
+  const std::string line = lines.size() == 1
+                               ? std::string(lines[0])
+                               : fmt::format("{} ... {}", utf8_prefix(lines[0], max_bytes / 3), trimmed(lines.back()));
+  return line.size() > max_bytes ? fmt::format("{}...", utf8_prefix(line, max_bytes)) : line;
+}
+
+std::string history_for_people(const std::vector<AttemptView>& history) {
+  if (history.empty()) return "";
+  Table table{"OUTCOME", "STARTED", "TOOK", "HOST", "ERROR"};
+  for (const AttemptView& attempt : history) {
+    table.add({state_cell(attempt.outcome), time_cell(attempt.started_at_ms),
+               format_duration((attempt.ended_at_ms - attempt.started_at_ms) * 1ms), attempt.host.value_or(""),
+               error_in_a_line(attempt.error.value_or(""))});
+  }
+  return '\n' + table.text();
+}
+
 std::string job_for_people(const JobDetails& details) {
   const auto& job = details.view;
   Table table;
@@ -50,16 +71,20 @@ std::string job_for_people(const JobDetails& details) {
   add_given("step", job.step);
   add_given("schedule", job.schedule);
   if (job.scheduled_at_ms) add("scheduled at", time_cell(*job.scheduled_at_ms));
+  add_given("traceparent", job.traceparent);
   add("pushed", time_cell(job.pushed_at_ms));
   if (job.at_ms) add("at", time_cell(*job.at_ms));
   if (job.expires_at_ms) add("expires", time_cell(*job.expires_at_ms));
   if (job.due_in_ms > 0) add("due in", format_duration(*job.due_in_ms * 1ms));
+  if (job.started_at_ms) add("started", time_cell(*job.started_at_ms));
+  add_given("host", job.host);
+  add_given("progress", job.progress);
   add("attempts", job.attempts);
   if (job.interruptions > 0) add("interruptions", job.interruptions);
   add_text(table, "payload", details.payload);
   if (details.result) add_text(table, "result", *details.result);
   if (job.error) add_text(table, "error", *job.error);
-  return table.text();
+  return table.text() + history_for_people(job.history);
 }
 
 ExitStatus run_job(const Arguments& arguments) {
@@ -73,7 +98,7 @@ ExitStatus run_job(const Arguments& arguments) {
 
 Command job_command() {
   return {.name = "job",
-          .summary = "Show one job, with its payload and its result or error",
+          .summary = "Show one job, with its payload, its result or error, and its attempts",
           .operands = {job_id_operand},
           .examples = {"queue job \"$id\"", "queue job \"$id\" --json | jq -r .result"},
           .run = run_job};

@@ -5,6 +5,8 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/push_lines.hpp"
 #include "cli/input/job_options.hpp"
+#include "cli/input/traceparent.hpp"
+#include "cli/output/job_progress.hpp"
 #include "cli/output/output.hpp"
 #include "cli/session.hpp"
 #include "cli/settings.hpp"
@@ -23,7 +25,7 @@ ExitStatus report_answer(const JobDetails& answer, bool is_duplicate, bool json)
   const JobView& job = answer.view;
   const auto& result = answer.result;
   if (json) {
-    auto report = to_json(job);
+    auto report = to_json_with_history(job);
     report.add("duplicate", is_duplicate);
     add_users_bytes(report, "result", result);
     print(report.line());
@@ -49,18 +51,20 @@ void tell_obstacle(Client& client, const std::string& id) {
 ExitStatus wait_for_job(Client& client, const std::string& id, bool is_duplicate, std::optional<Duration> timeout,
                         bool json) {
   std::optional<JobDetails> answer;
+  JobProgress progress;
   const auto patient_until = Clock::now() + 3s;
   auto explain_at = patient_until;
   const auto awaited = await_end(client, "ended:" + id, timeout, [&] {
     // With no supervisor running, nothing else would expire the job.
     if (Clock::now() > patient_until) client.catch_up();
-    answer = job_answer(client, id);
+    answer = job_answer(client, id, [&](std::string_view said) { progress.show(said); });
     if (!answer && Clock::now() > explain_at) {
       explain_at = Instant::max();
       tell_obstacle(client, id);
     }
     return answer.has_value();
   });
+  progress.erase();
   try {
     forget_answer(client, id);
   } catch (const StoreError&) {
@@ -144,6 +148,7 @@ Command push_command() {
                     {"--max-delay", "D", "Put a debounced job off for no longer than this in all"},
                     {"--unique", "KEY", "While a job with this key is unfinished, print its id instead"},
                     {"--unique-for", "D", "Keep the key for this long after the job ends"},
+                    traceparent_flag,
                     {"--wait", "", "Wait for the job, and print its result instead"},
                     {"--timeout", "D", "Stop waiting after this long; the job stays"},
                     {"--jsonl", "FILE", "A job a line, or - for stdin; the flags above are their defaults"}},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "cli/input/traceparent.hpp"
 #include "core/input_limits.hpp"
 #include "core/json_text.hpp"
 #include "core/nearest.hpp"
@@ -32,6 +33,7 @@ struct Written {
   [[nodiscard]] std::chrono::milliseconds duration() const {
     return whole_ms(naming(what, [this] { return parse_duration(text); })) * 1ms;
   }
+  [[nodiscard]] std::optional<std::string> traceparent() const { return parse_traceparent(what, text); }
   [[nodiscard]] Bytes memory() const {
     const Bytes size = naming(what, [this] { return parse_size(text); });
     if (size == Bytes{} || size > max_job_memory) {
@@ -78,6 +80,7 @@ constexpr std::array option_keys{
     OptionKey{"debounce", "--debounce", false, set_option<&PushOptions::debounce, &Written::name>},
     OptionKey{"max_delay", "--max-delay", true, set_option<&PushOptions::max_delay, &Written::duration>},
     OptionKey{"order", "--order", false, set_option<&PushOptions::order, &Written::name>},
+    OptionKey{"traceparent", "--traceparent", false, set_option<&PushOptions::traceparent, &Written::traceparent>},
 };
 
 std::string string_of(const JsonMember& member) {
@@ -137,7 +140,7 @@ void check_expiry(const PushOptions& options) {
 }  // namespace
 
 PushOptions options_from_flags(const Arguments& arguments) {
-  PushOptions options;
+  PushOptions options{.traceparent = selected_traceparent(arguments)};
   for (const auto& option : option_keys) {
     if (const auto text = arguments.text(option.flag)) option.set(options, {option.flag, *text});
   }

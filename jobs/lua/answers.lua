@@ -49,9 +49,14 @@ function Answers.drop_group(group, cursor)
   return page[1] ~= '0' and page[1] or nil
 end
 
+-- Has those who wait for the unfinished job ask again.
+function Answers.prompt(job)
+  if Answers.is_awaited(job.id) then Db.publish('ended:' .. job.id, job.state) end
+end
+
 local function give(job, result)
   if not Answers.is_awaited(job.id) then return end
-  Db.write('HSET', 'answers', job.id, cjson.encode(View.of(job)), job.id .. 'r', result or '')
+  Db.write('HSET', 'answers', job.id, cjson.encode(View.with_history(job)), job.id .. 'r', result or '')
   forget_timer.set(job.id, Call.now + ANSWER_MS)
   Db.publish('ended:' .. job.id, job.state)
 end

@@ -11,6 +11,7 @@ local Maintenance = require('store/lua/maintenance')
 local Members = require('fleet/lua/members')
 local Outcomes = require('jobs/lua/outcome')
 local PutBack = require('jobs/lua/put_back')
+local Restarts = require('jobs/lua/restarts')
 local Running = require('jobs/lua/running')
 local Workers = require('jobs/lua/workers')
 
@@ -38,8 +39,9 @@ Members.lease_ended.add(function(supervisor)
 end)
 
 -- queue_exchange REQUEST [STAMP RESULT]...
--- Records outcomes, and then claims. REQUEST is { supervisor, worker, number, confirmed, clock, outcomes, notes, claim
--- }. Returns the claim's answer as JSON, then the parts of the jobs that it took; see jobs/lua/take.lua.
+-- Records outcomes, and then claims. REQUEST is { supervisor, worker, number, confirmed, clock, outcomes, notes, claim,
+-- restarted_at }. Returns the claim's answer as JSON, then the parts of the jobs that it took; see jobs/lua/take.lua.
+-- A worker that has yet to hear of a restart gets that in place of jobs, and claims again.
 Functions.register('exchange', 'updates', function(arguments)
   local request = cjson.decode(arguments[1])
   local worker, parts = Workers.get(request.supervisor, request.worker), { '{}' }
@@ -50,6 +52,8 @@ Functions.register('exchange', 'updates', function(arguments)
   if request.outcomes then Outcomes.others(worker, request.outcomes) end
   Maintenance.run()
   if not request.claim then return parts end
+  local restart = Restarts.since(request.restarted_at or 0)
+  if restart then return { cjson.encode({ restart = restart, again = 0, wanted = request.claim.reserved }) } end
   if worker.pool.alone and has_job_alone(worker.pool) then request.claim.host_idle = false end
   local answer, runs_alone = Claim.run({ request = request.claim, supervisor = request.supervisor, worker = worker,
     number = request.number, parts = parts, batches = {}, taken = 0, bytes = 0 })

@@ -18,6 +18,7 @@ local JOB_FIELDS = {
   'memory_bytes', 'reached_bytes', 'concurrency_group',
   'at_ms', 'expires_at_ms', 'debounce', 'max_delay_ms', 'order',
   'schedule', 'scheduled_at_ms', 'ended_at_ms',
+  'traceparent', 'host', 'started_at_ms', 'progress', 'history',
 }
 
 local function payload_of(job)
@@ -32,7 +33,8 @@ local function result_of(job) return job.state == 'succeeded' and Records.whole_
 Functions.register('job', 'reads', function(arguments)
   if #arguments ~= 1 then Call.refuse('INPUT', 'queue_job takes one ID') end
   local job = Jobs.require(arguments[1], 'INPUT')
-  local view, reply = View.of(job), {}
+  local view, reply = View.with_history(job), {}
+  view.history = view.history and cjson.encode(view.history) or '[]'
   view.payload, view.result, view.due_in_ms = payload_of(job), result_of(job), View.due_in_ms(job)
   for i, field in ipairs(JOB_FIELDS) do
     reply[2 * i - 1], reply[2 * i] = field, view[field] ~= nil and tostring(view[field])
@@ -44,20 +46,20 @@ end)
 -- Returns the view (with due_in_ms if it is delayed), the payload and, if it succeeded, the result.
 Functions.register('inspect', 'reads', function(arguments)
   local job = Jobs.require(arguments[1])
-  local view = View.of(job)
+  local view = View.with_history(job)
   view.due_in_ms = View.due_in_ms(job)
   return { cjson.encode(view), payload_of(job), result_of(job) }
 end)
 
 -- queue_answer ID
--- For a job pushed with `await`. Returns nothing while it is unfinished, else its view and result. Listen to the topic
--- `ended:ID`, ask whenever that speaks or reconnects, and end with queue_forget.
+-- For a job pushed with `await`. Returns its view and result, or while it is unfinished its progress or nothing. Listen
+-- to the topic `ended:ID`, ask whenever that speaks or reconnects, and end with queue_forget.
 Functions.register('answer', 'reads', function(arguments)
   local answer = Answers.get(arguments[1])
   if answer[1] then return answer end
   local job = Jobs.require(arguments[1])
-  if Jobs.is_unfinished(job) then return {} end
-  return { cjson.encode(View.of(job)), result_of(job) or '' }
+  if Jobs.is_unfinished(job) then return { job.extras.progress } end
+  return { cjson.encode(View.with_history(job)), result_of(job) or '' }
 end)
 
 -- queue_list FILTER

@@ -8,6 +8,7 @@
 --   entry    stamp, extras, newline, payload. Entries sort by age. jobs/job.cpp reads them too.
 --   extras   JSON, or nothing for a plain job:
 --              cost, tokens, unique, unique_for   from the push
+--              traceparent                        likewise
 --              memory, reached                    the size that its push declared; one that it was seen to need
 --              blob                               the size of a payload that is kept in the hash `blobs`
 --              due                                when the job joined its lane, if that was not at its push

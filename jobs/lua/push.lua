@@ -144,7 +144,7 @@ end
 local PUSH_OPTIONS = {
   queue = Input.name, group = Input.name, limit = Input.amount, cost = Input.amount, tokens = Input.amount,
   priority = Input.priority, delay = Input.duration, unique = Input.name, unique_for = Input.duration,
-  memory = Input.size, concurrency_group = Input.name,
+  memory = Input.size, concurrency_group = Input.name, traceparent = Input.traceparent,
   at = WallTime.check, expires = Terms.expiry, debounce = Input.name, max_delay = Input.duration, order = Input.name,
 }
 
@@ -160,7 +160,7 @@ end
 function Push.one(handler, payload, options, terms, extras)
   options.handler = handler
   extras.cost, extras.tokens, extras.memory = options.cost, options.tokens, options.memory
-  extras.unique, extras.unique_for = options.unique, options.unique_for
+  extras.unique, extras.unique_for, extras.traceparent = options.unique, options.unique_for, options.traceparent
   local batch, route = new_batch(), Providers.route(Job.route_for(options))
   if not add_run(batch, route, Job.extras_text(extras), terms, { payload }, 1, 1) then
     Call.refuse('FULL', '%s', refusal_by(route.queue))

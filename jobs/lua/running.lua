@@ -3,8 +3,9 @@
 --   supervisor, worker, the claim's number, its steady time, the handler's cost, tokens and groups, the route
 -- The groups are the claimant's own, which may be empty, and then each other one after a byte of value 1.
 -- A running job's extras may also hold
---   also    groups that its handler was put in after the job started
---   ghost   the job has been cancelled, and holds its limits until its process is gone. The index `ghosts` has these
+--   also       groups that its handler was put in after the job started
+--   progress   see jobs/lua/progress.lua
+--   ghost      the job has been cancelled, and holds its limits until its process is gone. The index `ghosts` has these
 
 local Accounts = require('budgets/lua/accounts')
 local Cache = require('store/lua/cache')

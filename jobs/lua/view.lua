@@ -3,6 +3,7 @@
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
 local Db = require('store/lua/db')
+local History = require('jobs/lua/history')
 local Job = require('jobs/lua/job')
 
 local View = {}
@@ -10,6 +11,8 @@ local View = {}
 function View.of(job)
   local route, extras = job.route, job.extras
   local under_way = job.state == 'running' or job.state == 'succeeded'
+  local host, started_at
+  if job.state == 'running' then host, started_at = History.start_of(job.ticket) end
   return {
     id = job.id, handler = route.handler, queue = route.queue, state = job.state,
     attempts = (extras.attempts or 0) + (under_way and 1 or 0), interruptions = extras.interruptions or 0,
@@ -20,7 +23,15 @@ function View.of(job)
     at_ms = extras.at, expires_at_ms = extras.expires_at or Clock.wall(extras.expires), debounce = extras.debounce,
     max_delay_ms = extras.max_delay, order = extras.order, ended_at_ms = Clock.wall(job.ended_at),
     schedule = extras.schedule, scheduled_at_ms = extras.scheduled_at,
+    traceparent = extras.traceparent, progress = extras.progress, host = host ~= '' and host or nil,
+    started_at_ms = Clock.wall(started_at),
   }
+end
+
+function View.with_history(job)
+  local view = View.of(job)
+  view.history = History.of(job)
+  return view
 end
 
 -- Nil unless the job is delayed.

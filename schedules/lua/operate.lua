@@ -53,6 +53,7 @@ local OWN_OPTIONS = {
 local function definition_in(arguments)
   local checks, push_options = {}, {}
   for name, check in pairs(Push.OPTIONS) do checks[name] = check end
+  checks.traceparent = nil -- a trace is of one piece of work
   for name, check in pairs(OWN_OPTIONS) do checks[name] = check end
   local options = Input.options(arguments, 4, checks)
   if (options.cron == nil) == (options.every == nil) then Call.refuse('INPUT', 'give either cron or every') end

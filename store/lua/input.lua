@@ -114,6 +114,18 @@ function Input.rate(what, text)
   return { count, math.ceil(window / 1000) }
 end
 
+-- W3C Trace Context. cli/input/traceparent.cpp has the same grammar, and a test compares the two.
+function Input.traceparent(what, text)
+  local version, trace, span, flags, rest = string.match(text, '^([%da-f]+)%-([%da-f]+)%-([%da-f]+)%-([%da-f]+)(.*)')
+  if not version or #version ~= 2 or #trace ~= 32 or #span ~= 16 or #flags ~= 2 or version == 'ff'
+    or not string.find(trace, '[^0]') or not string.find(span, '[^0]') or #text > Build.max_name_bytes
+    or rest ~= '' and (version == '00' or not string.find(rest, '^%-[!-~]*$')) then
+    Call.refuse('INPUT', '%s must be a W3C trace context, as 00-TRACE-SPAN-01 with ids of 32 and 16 hex digits, not %s',
+      what, Input.quote(text))
+  end
+  return text
+end
+
 -- Reads OPTION VALUE pairs from `arguments[first]` on. `checks` maps each option's name to one of the above.
 function Input.options(arguments, first, checks)
   local options = {}

@@ -22,6 +22,7 @@ void queue::fuzz(std::string_view input) {
 
   const auto reply = accepted(parse_reply, input);
   if (!reply) return;
+  if (reply->update) return insist(reply->update->progress.value_or("").find('\n') == std::string::npos);
   const Outcome& outcome = reply->outcome;
   insist(!reply->id.empty() && outcome.tokens.value_or(0) >= 0 && outcome.tokens.value_or(0) <= max_amount);
   insist(outcome.delay.value_or(0s) >= 0s);

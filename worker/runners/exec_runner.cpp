@@ -23,6 +23,7 @@ void add_job_environment(std::vector<std::string>& environment, const Job& job, 
   add("STEP", job.step);
   add("SCHEDULE", job.schedule);
   add("SCHEDULED_AT", job.scheduled_at);
+  if (!job.traceparent.empty()) environment.push_back("TRACEPARENT=" + job.traceparent);
 }
 
 }  // namespace
@@ -37,12 +38,14 @@ ExecRunner::ExecRunner(RunnerContext& context, std::shared_ptr<const Handler> ha
   Launch launch = handler_->launch;
   launch.descriptors = {input.theirs.get(), HandlerProcess::output, HandlerProcess::output};
   add_job_environment(launch.environment, job, handler_->config);
+  launch.environment.push_back("QUEUE_PROGRESS=" + context.updates.address());
   process_.emplace(context, *handler_, tracked, std::move(launch), job.id,
                    HandlerProcess::Listener{.on_stdout = [this](std::string_view bytes) { keep_output(bytes); },
                                             .on_end = [this](const ProcessEnd& end) { ended(end); }});
   process_->stdout_pipe().hold_while([this] { return result_room_.must_wait(result_.size()); });
 
   job_ = std::move(job);
+  context.updates.listen(job_.id, [this](JobUpdate update) { updates_.take(&job_, std::move(update)); });
   input_.emplace(context.loop, std::move(input.ours));
   input_->buffer() = std::move(job_.payload);
   input_->finish();
@@ -81,6 +84,8 @@ Outcome ExecRunner::outcome_of(const ProcessEnd& end, const std::optional<Outcom
 void ExecRunner::ended(const ProcessEnd& end) {
   gone_ = true;
   timeout_.cancel();
+  context_.updates.stop_listening(job_.id);
+  updates_.log_gap();
   if (end.by_shutdown) stopped_ = Stop::shutdown;
   const Duration took = elapsed(started_, Clock::now());
   // A kill for memory can come too late for a job that has just finished, and then harms nothing.

@@ -3,6 +3,7 @@
 
 #include "worker/runners/handler_process.hpp"
 #include "worker/runners/result_room.hpp"
+#include "worker/runners/update_filter.hpp"
 
 namespace queue {
 
@@ -30,6 +31,7 @@ class ExecRunner : public Runner {
   std::optional<HandlerProcess> process_;
   Timer timeout_;
   ResultRoom result_room_;
+  UpdateFilter updates_{context_, *handler_};
   std::string result_;
   bool is_oversized_ = false;
   std::optional<Stop> stopped_;

@@ -12,6 +12,7 @@
 #include "config/config.hpp"
 #include "jobs/job.hpp"
 #include "process/children.hpp"
+#include "worker/runners/update_socket.hpp"
 
 namespace queue {
 
@@ -26,6 +27,7 @@ struct Handler {
 struct RunnerContext {
   EventLoop& loop;
   Children& children;
+  UpdateSocket& updates;
   const SharedMemory& shared_memory;
   int worker = 0;
   std::string lineage;
@@ -33,6 +35,8 @@ struct RunnerContext {
   bool shutting_down = false;
   /// A job's attempt is over, and no process works on it any more.
   std::function<void(const Job&, const Handler&, Outcome, Duration took)> on_outcome;
+  /// Gets JSON of at most `max_progress_bytes`.
+  std::function<void(const Job&, std::string)> on_progress;
   /// A runner may have room, or be gone.
   Action on_change;
   /// A warm process has become ready, or has ended without answering a job.

@@ -47,26 +47,28 @@ std::int64_t tokens_of(const JsonMember& member) {
 }
 
 /// A script may cut its message in the middle of a character, which is no reason to end its process.
-std::string error_of(std::string_view value) {
-  std::string error;
+std::string message_of(std::string_view value) {
   try {
-    error = text_of(value);
+    return text_of(value);
   } catch (const InputError&) {
-    error = value;
+    return std::string(value);
   }
-  return std::string(utf8_prefix(error, longest_error));
 }
 
 struct ReplyKeys {
   std::optional<bool> ok;
   bool retry = true;
   std::string_view result;
+  std::string_view progress;
+  std::string_view log;
   std::string error = "the handler gave no reason";
 };
 
 void read_member(const JsonMember& member, ReplyKeys& keys, WarmReply& reply) {
   const std::string_view key = member.key;
   if (key == "result") keys.result = member.value;
+  if (key == "progress") keys.progress = member.value;
+  if (key == "log") keys.log = member.value;
   // Many languages write a key that has no value as null.
   if (member.value == "null") return;
   if (key == "id") {
@@ -77,7 +79,7 @@ void read_member(const JsonMember& member, ReplyKeys& keys, WarmReply& reply) {
   } else if (key == "tokens") {
     reply.outcome.tokens = tokens_of(member);
   } else if (key == "error") {
-    keys.error = error_of(member.value);
+    keys.error = utf8_prefix(message_of(member.value), longest_error);
   } else if (key == "retry") {
     keys.retry = truth_of(member);
   } else if (key == "retry_after") {
@@ -85,6 +87,13 @@ void read_member(const JsonMember& member, ReplyKeys& keys, WarmReply& reply) {
   } else if (key == "pause") {
     reply.outcome.pause = truth_of(member);
   }
+}
+
+JobUpdate update_in(const ReplyKeys& keys) {
+  JobUpdate update;
+  if (!keys.progress.empty()) append_compact_json(update.progress.emplace(), keys.progress);
+  if (!keys.log.empty() && keys.log != "null") update.log = message_of(keys.log);
+  return update;
 }
 
 }  // namespace
@@ -104,6 +113,7 @@ void append_request(std::string& out, const Job& job, const HandlerConfig& handl
   append_name(out, R"(,"step":)", job.step);
   append_name(out, R"(,"schedule":)", job.schedule);
   append_name(out, R"(,"scheduled_at":)", job.scheduled_at);
+  append_name(out, R"(,"traceparent":)", job.traceparent);
   out.append(R"(,"payload":)");
   try {
     append_compact_json(out, job.payload.empty() ? std::string_view("null") : job.payload);
@@ -119,7 +129,11 @@ WarmReply parse_reply(std::string_view line) {
   ReplyKeys keys;
   for (const JsonMember& member : json_members(line, max_line_keys)) read_member(member, keys, reply);
   if (reply.id.empty()) throw InputError(R"(it has no "id")");
-  if (!keys.ok) throw InputError(R"(it has no "ok")");
+  if (!keys.ok) {
+    if (keys.progress.empty() && keys.log.empty()) throw InputError(R"(it has no "ok")");
+    reply.update = update_in(keys);
+    return reply;
+  }
 
   Outcome& outcome = reply.outcome;
   // A success that asks for a pause must say for how long.

@@ -7,6 +7,7 @@
 #include "config/config.hpp"
 #include "core/input_limits.hpp"
 #include "jobs/job.hpp"
+#include "worker/runners/job_update.hpp"
 
 namespace queue {
 
@@ -19,6 +20,7 @@ void append_request(std::string& out, const Job& job, const HandlerConfig& handl
 struct WarmReply {
   std::string id;
   Outcome outcome;
+  std::optional<JobUpdate> update;  ///< in place of the outcome, for a line that has no "ok"
 };
 
 /// Throws InputError, naming the cause, for a bad reply.

@@ -102,6 +102,7 @@ void WarmRunner::take(Job job, Instant now) {
   output_is_one_jobs_ = false;
   process_->stdout_pipe().allow_for_a_job();
   process_->stderr_pipe().allow_for_a_job();
+  updates_.allow_for_a_job();
   if (const auto& timeout = handler_->config.timeout; timeout && !timeout_.pending()) {
     timeout_.after(*timeout, [this] { check_timeouts(); });
   }
@@ -131,6 +132,7 @@ void WarmRunner::read_reply(std::string_view line, bool whole) {
     return refuse(fmt::format(" ({}): {}", error.what(), excerpt(line, 200)));
   }
   const auto found = sent_.find(reply.id);
+  if (reply.update) return updates_.take(found != sent_.end() ? &found->second.job : nullptr, *std::move(reply.update));
   if (found == sent_.end()) return refuse(fmt::format(" (it has no job {})", excerpt(reply.id)));
   // A job that has been stopped keeps that outcome, and holds its limits until the process is gone.
   if (found->second.stopped) return;
@@ -337,6 +339,7 @@ void WarmRunner::ended(const ProcessEnd& end) {
   retiring_ = true;
   replies_->drain();
   reply_lines_.finish();
+  updates_.log_gap();
   gone_ = true;
   boot_->stop();
   timeout_.cancel();

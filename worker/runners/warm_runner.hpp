@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "worker/runners/result_room.hpp"
+#include "worker/runners/update_filter.hpp"
 #include "worker/runners/warm_boot.hpp"
 
 namespace queue {
@@ -34,6 +35,8 @@ class WarmRunner : public Runner {
   void make_way();
   /// The process gets no more jobs, and exits when it has none.
   void retire();
+  /// The process gets no more jobs, and the log says why. `flush` ends it once it has none.
+  void replace(std::string_view reason, const std::string& detail);
 
   [[nodiscard]] std::vector<const Job*> jobs() const override;
   void stop_job(const std::string& id, Stop why) override;
@@ -58,7 +61,6 @@ class WarmRunner : public Runner {
   void end_if_done();
   void retire_if_spare();
   void measure(Instant now);
-  void replace(std::string_view reason, const std::string& detail);
   [[nodiscard]] Outcome cause_of(const ProcessEnd& end) const;
   [[nodiscard]] bool has_failed_to_start(const ProcessEnd& end) const;
   [[nodiscard]] Outcome outcome_for(const SentJob& sent, const ProcessEnd& end) const;
@@ -70,6 +72,7 @@ class WarmRunner : public Runner {
   std::optional<PipeReader> replies_;
   LineSplitter reply_lines_;
   ResultRoom result_room_;
+  UpdateFilter updates_{context_, *handler_};
   std::optional<HandlerProcess> process_;
   std::optional<WarmBoot> boot_;
   std::unordered_map<std::string, SentJob> sent_;

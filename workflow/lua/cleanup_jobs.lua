@@ -3,14 +3,10 @@
 -- `cleanup`: a compensation's number, or 0. Whoever has to mend a dead one needs the run, so the dead ones of a run and
 -- its descendants count as `stuck`, which keeps the tree.
 
-local Call = require('store/lua/call')
-local Clock = require('store/lua/clock')
+local FollowUps = require('jobs/lua/follow_ups')
 local Hook = require('store/lua/hook')
 local Hooks = require('jobs/lua/hooks')
 local Index = require('store/lua/index')
-local Job = require('jobs/lua/job')
-local Jobs = require('jobs/lua/jobs')
-local Phases = require('store/lua/phases')
 local Runs = require('workflow/lua/runs')
 local Trees = require('workflow/lua/trees')
 
@@ -19,31 +15,10 @@ local CleanupJobs = {
   changed = Hook.new(),
 }
 
-local BYTES_A_STEP = 8192
-
--- A run can fail in the middle of a claim, whose lanes must not change under it.
-local unsent
-
-Phases.begin.add(function() unsent = nil end)
-
-Phases.retain.add(function()
-  for i = 1, unsent and #unsent or 0 do Jobs.enqueue(unsent[i]) end
-  unsent = nil
-end)
-
 -- Returns the job's id.
 function CleanupJobs.push(run, handler, step, number, payload)
-  local route = Job.route_for({ queue = run.queue, handler = handler, group = run.group, priority = run.priority })
-  local job = { id = Job.stamp_at(Clock.stamps(1)) .. route.tag, route = route, payload = payload,
-    extras = { run = run.id, step = step, cleanup = number } }
-  if #payload > Job.INLINE_BYTES then
-    Job.put_blob(job.id, payload)
-    job.payload, job.extras.blob = '', #payload
-  end
-  Call.spend(8 + #payload / BYTES_A_STEP)
-  unsent = unsent or {}
-  unsent[#unsent + 1] = job
-  return job.id
+  return FollowUps.push(run, handler, { run = run.id, step = step, cleanup = number, traceparent = run.traceparent },
+    payload)
 end
 
 local function run_of(job) return job.extras.cleanup and Runs.find(job.extras.run) end

@@ -40,6 +40,7 @@ function Life.begin(row, outline, initial_state)
   local id = stamp .. string.sub(redis.sha1hex(Call.prefix .. row.workflow), 1, Job.ID_LENGTH - Job.STAMP_LENGTH)
   local run = Runs.create(id, row)
   run.limits, run.depth = run.limits or outline.limits, run.parent and Runs.get(run.parent).depth + 1 or 0
+  run.traceparent = run.traceparent or run.parent and Runs.get(run.parent).traceparent
   run.phase, run.step, run.events, run.state_bytes = 'enter', outline.first, outline.events, #initial_state
   for _, counter in ipairs({ 'version', 'transitions', 'widest', 'cost', 'started', 'live', 'failed', 'bytes' }) do
     run[counter] = 0

@@ -51,13 +51,14 @@ local function start(workflow, initial_state, options, code)
     Call.refuse('FULL', '%s', refusal)
   end
   local row = { workflow = workflow, policy = policy, key = key, queue = options.queue, group = options.group,
-    priority = options.priority, marks = options.marks }
+    priority = options.priority, marks = options.marks, traceparent = options.traceparent }
   if options.parent then adopt(row, options, code) end
   return Life.begin(row, outline, initial_state == '' and '{}' or initial_state).id
 end
 
 local START_OPTIONS = {
   idempotency_key = Input.name, queue = Input.name, group = Input.name, priority = Input.priority, parent = Input.name,
+  traceparent = Input.traceparent,
 }
 
 -- queue_start WORKFLOW STATE [OPTION VALUE]...

@@ -42,6 +42,7 @@ local RUNS = {
     'undone', -- the id of a run that has begun to compensate, itself or one that it waits for; so it cannot be resumed
     'told', 'stuck', -- its last on_failure job; see workflow/lua/cleanup_jobs.lua
     'marks', -- of a root: what the feature that started it adds to the extras of its tree's jobs
+    'traceparent', -- for its jobs and children
   },
   prepare = function(run, id) run.id = id end,
 }

@@ -57,7 +57,7 @@ end
 function StepJobs.spread(run, payloads, first, shared)
   local work, route, count = run.work, route_of(run), #payloads - first + 1
   local extras = { run = run.id, step = run.step, cost = work.cost, tokens = work.tokens, charge = work.price,
-    shared = shared and run.transitions or nil }
+    shared = shared and run.transitions or nil, traceparent = run.traceparent }
   for key, value in pairs(Runs.root(run).marks or {}) do extras[key] = value end
   local first_stamp, members, ids = Clock.stamps(count), {}, {}
   for i = 0, count - 1 do

@@ -15,7 +15,7 @@
 namespace queue {
 namespace {
 
-constexpr std::array<std::string_view, 4> flags_of_one_push{"--wait", "--timeout", "--jsonl", "--at"};
+constexpr std::array<std::string_view, 5> flags_of_one_push{"--wait", "--timeout", "--jsonl", "--at", "--traceparent"};
 constexpr std::array<std::string_view, 3> keys_of_a_run{"queue", "group", "priority"};
 
 /// "unique_for" for "--unique-for".

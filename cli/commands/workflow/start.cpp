@@ -5,6 +5,7 @@
 #include "cli/await.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/workflow/input.hpp"
+#include "cli/input/traceparent.hpp"
 #include "cli/output/output.hpp"
 #include "cli/session.hpp"
 #include "cli/settings.hpp"
@@ -86,6 +87,7 @@ ExitStatus run_workflow_start(const Arguments& arguments) {
                          .queue = arguments.name("--queue"),
                          .group = arguments.name("--group"),
                          .priority = arguments.integer("--priority", -max_priority, max_priority),
+                         .traceparent = selected_traceparent(arguments),
                          .awaited = arguments.has("--wait")}};
   CommandSession session(arguments);
   if (session.config.workflows.contains(run.workflow)) run.policy = policy_of(session.config);
@@ -112,6 +114,7 @@ Command workflow_start_command() {
                     {"--queue", "Q", "Their queue, unless their step names one"},
                     {"--priority", "N", "Their priority, from -100 to 100"},
                     {"--parent", "RUN", "Count against this run's guardrails; $QUEUE_RUN wins over it"},
+                    traceparent_flag,
                     {"--wait", "", "Wait for the run, and print its final state instead"},
                     {"--timeout", "D", "Stop waiting after this long; the run goes on"}},
           .examples = {R"(queue workflow start research '{"topic":"tides"}' --group tenant:acme)",

@@ -73,7 +73,7 @@ class Site:
         self.started: list[Started] = []
         self._markers: set[str] = set()
         self.env = {name: value for name, value in os.environ.items()
-                    if not name.startswith(("QUEUE_", "NOTIFY_SOCKET", "WATCHDOG_", "NO_COLOR"))}
+                    if not name.startswith(("QUEUE_", "NOTIFY_SOCKET", "WATCHDOG_", "NO_COLOR", "TRACEPARENT"))}
         self.env["PATH"] = f"{PROGRAM.parent}:{self.env['PATH']}"
 
     @cached_property

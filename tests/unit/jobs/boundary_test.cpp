@@ -61,6 +61,25 @@ TEST_CASE_METHOD(JobsBoundary, "Every option of a push comes back in the job's v
   CHECK(push({.unique = "u"}) != id);
 }
 
+TEST_CASE_METHOD(JobsBoundary, "Only a job's own worker sets its progress, and a claim that goes back is no attempt") {
+  rig.join("s", "[handlers.a]\n");
+  const std::string id = push();
+  const auto view = [&] { return strictly<JobView>(rig.call("inspect", {id}).at(0)); };
+  REQUIRE(rig.exchange({"s", 1}, {}, 1).size() == 1);
+  rig.call("progress", {"s", "1", id, "[1]"});
+  rig.call("progress", {"s", "2", id, "[2]"});
+  CHECK(view().progress == "[1]");
+  REQUIRE(rig.exchange({"s", 1}, {{.id = id, .kind = "unstarted"}}, 1).size() == 1);
+  CHECK_FALSE(view().progress);
+
+  const std::int64_t started_at = rig.now();
+  rig.tick(250);
+  rig.exchange({"s", 1}, {{id}}, 0);
+  rig.call("progress", {"s", "1", id, "[3]"});
+  CHECK_FALSE(view().progress);
+  CHECK(view().history == std::vector<AttemptView>{{"succeeded", {}, {}, started_at, started_at + 250}});
+}
+
 TEST_CASE_METHOD(JobsBoundary, "A job's view fits in every state, and a filter's keys reach the store") {
   rig.join("s", "[handlers.a]\n");
   const Strings ids{push(), push(), push(), push({.queue = "q", .delay = 1h}), push({.queue = "q", .delay = 1h})};
