@@ -67,7 +67,7 @@ struct Move {
   RunState::Span list;               ///< where the items are in the state
   /// For the run's record; it may quote the state, an output or a signal. With `enter`, the step fails as it begins.
   std::string error;
-  std::string_view cause;             ///< of failing: a guardrail's name, or another of `failure_causes`
+  std::string_view cause;             ///< of failing: a guardrail's name, or such as `timeout`
   std::optional<std::int64_t> asked;  ///< of that guardrail
   std::string unquoted_error;         ///< for the log, if `error` may quote users' data
   bool step_has_finished = false;     ///< the step that the run was at has done its work, which left `state`

@@ -21,11 +21,6 @@ inline constexpr std::array<std::string_view, 7> guardrail_names{
     "max_transitions",       "max_for_each_items", "max_state_bytes", "max_cost_units",
     "max_started_workflows", "max_running",        "deadline"};
 
-/// Why a run can fail, beside the guardrails.
-inline constexpr std::array<std::string_view, 9> failure_causes{"dead_job",   "cancelled_job", "max_failures",
-                                                                "timeout",    "bad_state",     "bad_input",
-                                                                "bad_output", "child",         "ancestor"};
-
 /// How far a run that has stopped is with undoing its finished steps.
 struct CompensationCounts {
   std::int64_t total = 0;
