@@ -109,6 +109,15 @@ TEST_CASE_METHOD(Timed, "No job starts late while a flood of expiries is being c
   CHECK(count_of("cancelled") == 201);
 }
 
+TEST_CASE_METHOD(Timed, "A purge leaves alone the jobs that expire in its own call", "[timing]") {
+  push_many(3, {.expires = 1000});
+  push({});
+  tick(1000);
+  walk("purge", JsonObject().add("state", "waiting"));
+  CHECK(count_of("waiting") == 0);
+  CHECK(count_of("cancelled") == 3);
+}
+
 TEST_CASE_METHOD(Timed, "A job that runs at its deadline may succeed, and is never repeated", "[timing]") {
   const auto [kind, state] = GENERATE(table<std::string, std::string>({{"succeeded", "succeeded"},
                                                                        {"dead", "dead"},
