@@ -55,6 +55,7 @@ std::vector<Command> all_commands() {
       sizing_command(),
       sizing_calc_command(),
       doctor_command(),
+      dashboard_command(),
   };
 }
 

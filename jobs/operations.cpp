@@ -27,6 +27,8 @@ void retry_job(Client& client, const std::string& id) { client.call_once("retry"
 
 std::string cancel_job(Client& client, const std::string& id) { return client.call_once("cancel", {id}).at(0); }
 
+void purge_job(Client& client, const std::string& id) { client.call_once("purge_job", {id}); }
+
 bool set_pause(Client& client, const PauseTarget& target, std::optional<Duration> span) {
   const auto account = (target.is_queue ? 'q' : 'g') + target.name;
   return client.call_once("pause", {account, span ? std::to_string(whole_ms(*span)) : "forever"}).at(0) == "1";

@@ -25,6 +25,9 @@ void retry_job(Client& client, const std::string& id);
 /// Returns the state that the job was in.
 std::string cancel_job(Client& client, const std::string& id);
 
+/// Deletes the job, and ends it first if it is running.
+void purge_job(Client& client, const std::string& id);
+
 struct PauseTarget {
   bool is_queue = true;  ///< else a group
   std::string name;

@@ -46,6 +46,7 @@ JsonObject to_json(const WaitingJobs& waiting) {
   JsonObject json;
   json.add("queue", waiting.queue).add("handler", waiting.handler).add("jobs", waiting.jobs);
   json.add("is_estimate", waiting.is_estimate).add("waited_ms", waiting.waited.count());
+  json.add("accounts", waiting.accounts).add("blockers", typed_json::write(waiting.blockers));
   return json.add("oldest", to_json(waiting.why));
 }
 

@@ -10,6 +10,13 @@
 
 namespace queue {
 
+/// One account that holds waiting jobs back.
+struct Blocker {
+  Obstacle obstacle;
+  std::int64_t jobs = 0;  ///< that were seen: all of them, unless the count is an estimate
+};
+BOOST_DESCRIBE_STRUCT(Blocker, (), (obstacle, jobs))
+
 /// In the reply of `backlog` each of these is followed by the WaitFacts of its oldest job.
 struct WaitingCount {
   std::int64_t jobs = 0;
@@ -19,9 +26,11 @@ struct WaitingCount {
   double accounts = 1;                 ///< how many groups the jobs are spread over, each with a limit of its own
   std::size_t parts = 0;               ///< of the reply, that hold the facts
 
+  std::vector<Blocker> blockers;  ///< the few of those accounts that hold the most
+
   static constexpr std::array json_rules{JsonRule{"waited", "waited_ms"}};
 };
-BOOST_DESCRIBE_STRUCT(WaitingCount, (), (jobs, is_estimate, waited, arrivals, accounts, parts))
+BOOST_DESCRIBE_STRUCT(WaitingCount, (), (jobs, is_estimate, waited, arrivals, accounts, parts, blockers))
 
 /// The jobs of one queue and handler that wait for the same thing.
 struct WaitingJobs : WaitingCount {

@@ -22,6 +22,8 @@ class FleetCache {
 
   /// Answers at once if its view is fresh, and soon even if the store hangs.
   void get(std::shared_ptr<const Config> config, OnSeen on_seen);
+  /// After a change that the next view must show.
+  void expire() { fresh_until_ = {}; }
 
  private:
   void read(std::shared_ptr<const Config> config);

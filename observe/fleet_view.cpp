@@ -123,7 +123,7 @@ JsonObject to_json(const FleetView& view) {
   for (const auto& use : view.budgets) budgets.add(budget_json(use));
   JsonArray waiting;
   for (std::size_t i = 0; i < std::min(view.waiting.size(), max_rows_shown); ++i) waiting.add(to_json(view.waiting[i]));
-  return to_json(shown).add("budgets", budgets).add("waiting", waiting);
+  return to_json(shown).add("budgets", budgets).add("waiting", waiting).add("queue_count", view.status.queues.size());
 }
 
 }  // namespace queue

@@ -1,11 +1,10 @@
 #include "observe/observer.hpp"
 
-#include <cstdlib>
-
 #include "core/log.hpp"
 #include "core/text.hpp"
 #include "observe/dashboard/dashboard.hpp"
 #include "observe/http/server.hpp"
+#include "observe/http/sign_in.hpp"
 #include "observe/metrics/metrics.hpp"
 
 namespace queue {
@@ -18,21 +17,33 @@ class Observer::Routes {
         fleet_(loop, reader_),
         dashboard_(loop, pool, reader_, fleet_),
         server_(loop, address, std::bind_front(&Routes::answer, this)) {
-    const char* token = std::getenv("QUEUE_HTTP_TOKEN");
-    // A token that was read from a file often ends with a newline, which no header can carry.
-    rules_ = {server_.is_loopback(), address.host, std::string(trimmed(token != nullptr ? token : ""))};
+    rules_ = {server_.is_loopback(), address.host, token_from(read_token_variable), token_from(admin_token_variable)};
     log::info("listening", {{"url", "http://" + server_.address()}});
-    if (!rules_.is_loopback && rules_.token.empty())
-      log::warn("the dashboard is off", {{"reason", "the address is not loopback, and QUEUE_HTTP_TOKEN is not set"}});
+    SignIn sign_in{
+        .address = server_.address(), .config = pool.config->path, .name_space = pool.config->redis.name_space};
+    if (rules_.read_token.empty() && rules_.admin_token.empty()) {
+      if (!rules_.is_loopback) {
+        log::warn("the dashboard is off", {{"reason", "the address is not loopback, and QUEUE_HTTP_TOKEN is not set"}});
+        return;
+      }
+      sign_in.token = rules_.admin_token = new_token();
+    }
+    sign_in_.emplace(loop, sign_in);
   }
 
   [[nodiscard]] Dashboard& dashboard() { return dashboard_; }
 
  private:
   void answer(const HttpRequest& request, Respond respond) {
-    const bool is_open = request.path == "/metrics" || request.path == "/healthz" || request.path == "/readyz";
-    if (const auto refusal = refusal_of(request, !is_open, rules_)) return respond(*refusal);
-    if (!is_open) return dashboard_.answer(request, std::move(respond));
+    if (const auto refusal = refusal_of(request, rules_)) {
+      if (request.is_post && request.path.starts_with("/api/"))
+        log::warn("action refused", {{"path", utf8_prefix(request.path, max_logged_path_bytes)},
+                                     {"client", request.client},
+                                     {"reason", trimmed(*refusal->body)}});
+      return respond(*refusal);
+    }
+    if (!is_open_path(request.path))
+      return dashboard_.answer(request, visitor_of(request, rules_) == Visitor::admin, std::move(respond));
     // This runs on the supervisor's loop, so any answer shows that the loop is alive.
     if (request.path == "/healthz") return respond({HttpStatus::ok, "ok\n"});
     if (request.path == "/readyz") return respond(readiness());
@@ -47,6 +58,8 @@ class Observer::Routes {
     return {HttpStatus::ok, "ready\n"};
   }
 
+  static constexpr std::size_t max_logged_path_bytes = 80;
+
   const PoolView& pool_;
   Reader reader_;
   FleetCache fleet_;
@@ -54,6 +67,7 @@ class Observer::Routes {
   Metrics metrics_;
   AccessRules rules_;
   HttpServer server_;
+  std::optional<SignInSocket> sign_in_;
 };
 
 Observer::Observer(EventLoop& loop, PoolView pool, const std::optional<ListenAddress>& address)

@@ -13,7 +13,9 @@ namespace {
 
 std::vector<std::string> worker_environment(const std::string& lineage) {
   auto variables = own_environment();
-  for (const char* name : {"NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "QUEUE_HTTP_TOKEN"}) variables.erase(name);
+  for (const char* name :
+       {"NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID", "QUEUE_HTTP_TOKEN", "QUEUE_HTTP_ADMIN_TOKEN"})
+    variables.erase(name);
   variables[std::string(lineage_variable)] = lineage;
   return environment_lines(variables);
 }

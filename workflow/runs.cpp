@@ -85,6 +85,18 @@ RunDetails inspect_run_with_state(Client& client, const std::string& id, std::si
   return run;
 }
 
+std::vector<RunView> list_children(Client& client, const std::string& id, const std::string& after,
+                                   std::size_t max_runs) {
+  std::vector<RunView> runs;
+  for (const std::string& part : client.call("run_children", {id, after, std::to_string(max_runs)}))
+    runs.push_back(parse_run_view(part));
+  return runs;
+}
+
+std::vector<StepConfig> steps_of_run(Client& client, const std::string& id) {
+  return decode_json<std::vector<StepConfig>>(client.call("run_definition", {id}).at(0));
+}
+
 void explain_run(Client& client, RunDetails& run) {
   try {
     std::optional<std::string> job = run.awaited_job;

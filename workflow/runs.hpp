@@ -56,6 +56,12 @@ void purge_run(Client& client, const std::string& id);
 [[nodiscard]] RunDetails inspect_run(Client& client, const std::string& id, std::size_t max_children = 0);
 [[nodiscard]] RunDetails inspect_run_with_state(Client& client, const std::string& id, std::size_t max_children = 0);
 
+/// Oldest first, from the first past the id `after`; at most 100.
+[[nodiscard]] std::vector<RunView> list_children(Client& client, const std::string& id, const std::string& after,
+                                                 std::size_t max_runs);
+/// The steps that the run started with, whatever the config has now.
+[[nodiscard]] std::vector<StepConfig> steps_of_run(Client& client, const std::string& id);
+
 /// Sets the run's `why`, if it waits for a job.
 void explain_run(Client& client, RunDetails& run);
 

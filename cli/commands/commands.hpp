@@ -39,5 +39,6 @@ namespace queue {
 [[nodiscard]] Command sizing_command();
 [[nodiscard]] Command sizing_calc_command();
 [[nodiscard]] Command doctor_command();
+[[nodiscard]] Command dashboard_command();
 
 }  // namespace queue

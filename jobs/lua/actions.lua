@@ -2,6 +2,7 @@
 -- store/lua/once.lua), and refuses with QUEUE_STATE.
 
 local Call = require('store/lua/call')
+local Clock = require('store/lua/clock')
 local Functions = require('store/lua/functions')
 local Hooks = require('jobs/lua/hooks')
 local Job = require('jobs/lua/job')
@@ -59,6 +60,27 @@ end
 
 register_single('retry')
 register_single('cancel')
+
+-- queue_purge_job CLIENT NUMBER ID
+Once.register('purge_job', 'updates', function(arguments)
+  local job = Jobs.require(arguments[3])
+  if job.state ~= 'succeeded' and job.state ~= 'cancelled' then
+    Jobs.purge(job)
+    return {}
+  end
+  -- Only a scan finds the bundle that a record is indexed in.
+  local stamp, ended_at = Job.time_of(job.id), Clock.wall(job.ended_at)
+  local filter = { state = job.state, after = Job.stamp_at(stamp - 1), before = Job.stamp_at(stamp + 1),
+    handler = job.route.handler, group = job.route.group, by_end = ended_at and not job.route.group,
+    since_ms = ended_at, until_ms = ended_at and ended_at + 1 }
+  local jobs
+  repeat
+    jobs, filter.cursor = Scan.page(filter)
+  until jobs[1] or not filter.cursor
+  if not jobs[1] then Call.refuse('STATE', 'job %s is still being ended', job.id) end
+  Retention.delete(jobs)
+  return {}
+end)
 
 -- queue_rehearse ACTION ID
 -- Answers as that function would, and changes nothing.

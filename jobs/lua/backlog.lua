@@ -16,6 +16,7 @@ local Waiting = require('jobs/lua/waiting')
 local Why = require('jobs/lua/why')
 
 local SAMPLE = 32
+local BLOCKERS_NAMED = 5
 local LONGEST_WINDOW_MS = 300000
 
 -- A list of { job, count, weight, lane }, where each stands for `weight` times its `count` jobs.
@@ -89,8 +90,10 @@ local function buckets_of(picks)
     local bucket = buckets[key] or { picks = {}, names = {}, jobs = 0, accounts = 0, since = Call.NEVER }
     buckets[key], bucket.jobs = bucket, bucket.jobs + pick.count * pick.weight
     table.insert(bucket.picks, pick)
-    if obstacle and not bucket.names[obstacle.name] then
-      bucket.names[obstacle.name], bucket.accounts = 0, bucket.accounts + pick.weight
+    if obstacle then
+      if not bucket.names[obstacle.name] then bucket.accounts = bucket.accounts + pick.weight end
+      local blocker = bucket.names[obstacle.name] or { obstacle = obstacle, jobs = 0 }
+      bucket.names[obstacle.name], blocker.jobs = blocker, blocker.jobs + pick.count
     end
     if since < bucket.since then bucket.since, bucket.job, bucket.obstacle = since, pick.job, obstacle end
   end
@@ -102,10 +105,20 @@ local function buckets_of(picks)
   return list
 end
 
+local function blockers_of(bucket)
+  local blockers = {}
+  for _, blocker in pairs(bucket.names) do blockers[#blockers + 1] = blocker end
+  table.sort(blockers, function(a, b)
+    if a.jobs ~= b.jobs then return a.jobs > b.jobs end
+    return a.obstacle.name < b.obstacle.name
+  end)
+  return { unpack(blockers, 1, math.min(#blockers, BLOCKERS_NAMED)) }
+end
+
 -- backlog QUEUE
 -- Puts the waiting jobs in buckets, by handler and by what is in their way, or else their size. For each it returns
--- { jobs, accounts, waited_ms, arrivals, is_estimate, parts } and then that many parts: the reply of queue_why for the
--- bucket's oldest job.
+-- { jobs, accounts, waited_ms, arrivals, is_estimate, blockers, parts } and then that many parts: the reply of
+-- queue_why for the bucket's oldest job.
 Functions.register('backlog', 'reads', function(arguments)
   local reply, picks, is_estimate = {}, sample(arguments[1])
   for _, bucket in ipairs(buckets_of(picks)) do
@@ -113,6 +126,7 @@ Functions.register('backlog', 'reads', function(arguments)
     reply[#reply + 1] = cjson.encode({
       jobs = math.floor(bucket.jobs + 0.5), accounts = bucket.accounts, waited_ms = waited_ms,
       arrivals = arrivals_a_second(bucket.picks, waited_ms), is_estimate = is_estimate, parts = #why,
+      blockers = blockers_of(bucket),
     })
     for _, part in ipairs(why) do reply[#reply + 1] = part end
   end

@@ -2,10 +2,10 @@
 
 #include <charconv>
 
+#include "core/log.hpp"
 #include "core/text.hpp"
-#include "jobs/operations.hpp"
-#include "jobs/selection.hpp"
-#include "workflow/runs.hpp"
+#include "observe/dashboard/actions.hpp"
+#include "observe/dashboard/readings.hpp"
 
 namespace queue {
 
@@ -13,8 +13,8 @@ extern const std::string_view dashboard_page, dashboard_style, dashboard_script,
 
 namespace {
 
-constexpr std::size_t max_bytes_on_a_page = 64 << 10;
-constexpr std::size_t runs_a_page = 50;
+constexpr std::string_view api_prefix = "/api/";
+constexpr std::size_t max_logged_bytes = 2000;
 
 std::optional<HttpResponse> file_at(std::string_view path) {
   const auto file = [](std::string_view text, std::string_view type) {
@@ -36,44 +36,6 @@ HttpResponse error_response(HttpStatus status, std::string_view message) {
   return json_response(JsonObject().add("error", message), status);
 }
 
-/// The start of what a user or a handler wrote.
-Json shown_bytes(std::string_view bytes, std::size_t whole_size) {
-  const std::string_view text = utf8_prefix(bytes, max_bytes_on_a_page);
-  return JsonObject().add("text", text).add("bytes", whole_size).add("is_cut", text.size() < whole_size);
-}
-
-Json read_job(Client& client, const std::string& id) {
-  const JobDetails job = inspect_job(client, id);
-  return to_json(job.view)
-      .add("payload", shown_bytes(job.payload, job.payload.size()))
-      .add("result", job.result ? shown_bytes(*job.result, job.result->size()) : nullptr)
-      .add("why", to_json(explain_job(client, id)));
-}
-
-Json read_dead_jobs(Client& client, const std::string& before) {
-  JsonArray jobs;
-  const JobPaging paging{
-      .max_jobs = 50, .newest = true, .after = before.empty() ? std::nullopt : std::optional(before)};
-  for (const JobView& job : list_jobs(client, {.state = "dead"}, paging).jobs) jobs.add(to_json(job));
-  return jobs;
-}
-
-Json read_run(Client& client, const std::string& id) {
-  RunDetails run = inspect_run(client, id, runs_a_page);
-  explain_run(client, run);
-  return JsonObject()
-      .add("run", to_json(run))
-      .add("state", shown_bytes(run.state, static_cast<std::size_t>(run.state_bytes())));
-}
-
-Json read_runs(Client& client, const std::string& after) {
-  JsonArray runs;
-  for (const RunView& run :
-       list_runs(client, {.after = after.empty() ? std::nullopt : std::optional(after)}, runs_a_page))
-    runs.add(to_json(run));
-  return runs;
-}
-
 /// The pages colour a reason by its kind, so that they need no list of their own.
 Json reasons_json() {
   ByName<WaitKind> kinds;
@@ -82,21 +44,50 @@ Json reasons_json() {
   return typed_json::write(kinds);
 }
 
-HttpResponse response_to(const std::function<Json(Client&)>& read, Client& client) {
+HttpResponse response_to(const std::function<Json(Client&)>& work, Client& client) {
   try {
-    return json_response(read(client));
+    return json_response(work(client));
   } catch (const Error& error) {
-    return error_response(error.status() == ExitStatus::store ? HttpStatus::unavailable : HttpStatus::not_found,
+    return error_response(error.status() == ExitStatus::store       ? HttpStatus::unavailable
+                          : error.status() == ExitStatus::bad_input ? HttpStatus::bad_request
+                                                                    : HttpStatus::not_found,
                           error.what());
   } catch (const std::exception& error) {
     return error_response(HttpStatus::unavailable, error.what());
   }
 }
 
+/// With `queue`, just that queue, which the whole view may leave out. It is null if the queue is unused.
+HttpResponse fleet_response(const FleetCache::Seen& seen, const std::string& queue) {
+  if (!seen.view) return error_response(HttpStatus::unavailable, seen.error);
+  if (queue.empty()) return json_response(to_json(*seen.view));
+  const auto& queues = seen.view->status.queues;
+  const auto found = std::ranges::find(queues, queue, &QueueStatus::name);
+  return json_response(found != queues.end() ? Json(json_with_nulls(*found)) : nullptr);
+}
+
+JsonArray names_in(const auto& tables) {
+  JsonArray names;
+  for (const auto& [name, table] : tables) names.add(name);
+  return names;
+}
+
+/// A signal's data is a customer's, and stays out of the log.
+std::string logged_text(const Parameters& asked) {
+  ByName<std::string> values = asked.all();
+  values.erase("data");
+  return std::string(utf8_prefix(encode_json(values), max_logged_bytes));
+}
+
 }  // namespace
 
 Dashboard::Dashboard(EventLoop& loop, const PoolView& pool, Reader& reader, FleetCache& fleet)
-    : pool_(pool), reader_(reader), fleet_(fleet), sampler_(loop) {
+    : pool_(pool),
+      reader_(reader),
+      fleet_(fleet),
+      sampler_(loop),
+      searcher_(loop, pool.config->redis),
+      actor_(loop, pool.config->redis) {
   sampler_.after(History::interval / 4, [this] { sample(); });
 }
 
@@ -105,41 +96,75 @@ void Dashboard::sample() {
   history_.sample(pool_, pool_.store_answers() ? backlog_ : std::nullopt);
 }
 
-JsonObject Dashboard::pool_json(const HttpRequest& request) const {
+JsonObject Dashboard::pool_json(const HttpRequest& request, bool may_act) const {
   const std::string since = request.parameter("since");
   std::int64_t since_ms = 0;
   std::from_chars(since.data(), since.data() + since.size(), since_ms);
   return report_json(pool_.report())
       .add("namespace", pool_.config->redis.name_space)
+      .add("may_act", may_act)
+      .add("store_answers", pool_.store_answers())
+      .add("jobs_done", jobs_done_.load())
+      .add("plans", names_in(pool_.config->plans))
       .add("reasons", reasons_json())
       .add("samples", history_.since(since_ms));
 }
 
-void Dashboard::look_up(std::function<Json(Client&)> read, Respond respond) {
-  if (reader_.is_crowded()) return respond(error_response(HttpStatus::too_many_requests, "too many look-ups at once"));
+void Dashboard::hand_to(Reader& reader, std::function<Json(Client&)> work, Respond respond) {
+  if (reader.is_crowded()) return respond(error_response(HttpStatus::too_many_requests, "too many requests at once"));
   askers_[++last_asker_] = std::move(respond);
-  reader_.add([this, asker = last_asker_, read = std::move(read)](Client& client) -> Action {
-    return [this, asker, response = response_to(read, client)] { askers_.extract(asker).mapped()(response); };
+  reader.add([this, asker = last_asker_, work = std::move(work)](Client& client) -> Action {
+    return [this, asker, response = response_to(work, client)] { askers_.extract(asker).mapped()(response); };
   });
 }
 
-void Dashboard::answer(const HttpRequest& request, Respond respond) {
-  if (const auto file = file_at(request.path)) return respond(*file);
-  if (request.path == "/api/pool") return respond(json_response(pool_json(request)));
-  if (request.path == "/api/fleet") {
-    return fleet_.get(pool_.config, [respond = std::move(respond)](const FleetCache::Seen& seen) {
-      respond(seen.view ? json_response(to_json(*seen.view)) : error_response(HttpStatus::unavailable, seen.error));
-    });
+void Dashboard::read(std::string_view name, const HttpRequest& request, Respond respond) {
+  const ApiReading* reading = api_reading_named(name);
+  if (reading == nullptr) return respond(error_response(HttpStatus::not_found, "there is nothing to read here"));
+  hand_to(
+      reading->is_search ? searcher_ : reader_,
+      [reading, asked = Parameters(request.query)](Client& client) { return reading->read(client, asked); },
+      std::move(respond));
+}
+
+void Dashboard::act(std::string_view name, const HttpRequest& request, Respond respond) {
+  const ApiAction* action = api_action_named(name);
+  if (action == nullptr) return respond(error_response(HttpStatus::method_not_allowed, "there is no such action"));
+  Parameters asked{ByName<std::string>()};
+  try {
+    asked = Parameters(decode_json<ByName<std::string>>(request.body));
+    asked.allow_only(action->keys);
+  } catch (const std::exception& error) {
+    return respond(error_response(HttpStatus::bad_request, error.what()));
   }
-  const auto look_up_by = [&](Json (*read)(Client&, const std::string&), std::string_view parameter) {
-    look_up([read, key = request.parameter(parameter)](Client& client) { return read(client, key); },
-            std::move(respond));
+  const std::string what = logged_text(asked);
+  log::info("action asked for", {{"action", action->name}, {"request", what}, {"client", request.client}});
+  const auto work = [this, action, asked, config = pool_.config](Client& client) {
+    jobs_done_ = 0;
+    return action->act({client, *config, asked, jobs_done_});
   };
-  if (request.path == "/api/job") return look_up_by(read_job, "id");
-  if (request.path == "/api/dead") return look_up_by(read_dead_jobs, "before");
-  if (request.path == "/api/run") return look_up_by(read_run, "id");
-  if (request.path == "/api/runs") return look_up_by(read_runs, "after");
-  respond({HttpStatus::not_found, "There is no such page. Try /, /metrics, /healthz or /readyz.\n"});
+  hand_to(actor_, work, [this, action, what, respond = std::move(respond)](HttpResponse response) {
+    const bool is_done = response.status == HttpStatus::ok;
+    log::write(
+        is_done ? log::Level::info : log::Level::warn, is_done ? "action done" : "action failed",
+        {{"action", action->name}, {"request", what}, {"answer", utf8_prefix(*response.body, max_logged_bytes)}});
+    if (response.status == HttpStatus::not_found) response.status = HttpStatus::conflict;
+    jobs_done_ = 0;
+    fleet_.expire();
+    respond(response);
+  });
+}
+
+void Dashboard::answer(const HttpRequest& request, bool may_act, Respond respond) {
+  if (const auto file = file_at(request.path)) return respond(*file);
+  if (!request.path.starts_with(api_prefix))
+    return respond({HttpStatus::not_found, "There is no such page. Try /, /metrics, /healthz or /readyz.\n"});
+  const std::string name = request.path.substr(api_prefix.size());
+  if (request.is_post) return act(name, request, std::move(respond));
+  if (name == "pool") return respond(json_response(pool_json(request, may_act)));
+  if (name != "fleet" && name != "queue") return read(name, request, std::move(respond));
+  fleet_.get(pool_.config, [queue = request.parameter("name"), respond = std::move(respond)](
+                               const FleetCache::Seen& seen) { respond(fleet_response(seen, queue)); });
 }
 
 }  // namespace queue

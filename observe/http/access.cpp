@@ -35,13 +35,25 @@ std::string from_base64(std::string_view text) {
   return bytes.substr(0, static_cast<std::size_t>(std::max(0, size - padding)));
 }
 
-/// A bearer token, or the password of Basic, which is what a browser can ask its user for.
+/// A bearer token, or the password of Basic.
 std::string token_in(std::string_view authorization) {
   const std::string scheme = lowercase(authorization.substr(0, authorization.find(' ')));
   const std::string_view credentials = trimmed(authorization.substr(scheme.size()));
   if (scheme == "bearer") return std::string(credentials);
   const std::string pair = scheme == "basic" ? from_base64(credentials) : "";
   return pair.substr(pair.find(':') + 1);
+}
+
+bool is_token(std::string_view given, std::string_view token) {
+  return !token.empty() && given.size() == token.size() && CRYPTO_memcmp(given.data(), token.data(), given.size()) == 0;
+}
+
+/// A browser or a proxy may add a token by itself. But a foreign page can send JSON only after a preflight, which this
+/// server never grants.
+bool could_be_forged(const HttpRequest& request) {
+  const std::string_view type = request.content_type;
+  return lowercase(trimmed(type.substr(0, type.find(';')))) != "application/json" ||
+         (!request.fetch_site.empty() && request.fetch_site != "same-origin");
 }
 
 }  // namespace
@@ -61,21 +73,38 @@ ListenAddress parse_listen_address(std::string_view text) {
   return address;
 }
 
-std::optional<HttpResponse> refusal_of(const HttpRequest& request, bool shows_jobs, const AccessRules& rules) {
-  if (rules.is_loopback) {
-    if (names_this_machine(request.host, rules.own_host)) return std::nullopt;
+Visitor visitor_of(const HttpRequest& request, const AccessRules& rules) {
+  const std::string given = request.token.empty() ? token_in(request.authorization) : request.token;
+  if (is_token(given, rules.read_token)) return Visitor::reader;
+  return is_token(given, rules.admin_token) ? Visitor::admin : Visitor::stranger;
+}
+
+bool is_open_path(std::string_view path) { return path == "/metrics" || path == "/healthz" || path == "/readyz"; }
+
+std::optional<HttpResponse> refusal_of(const HttpRequest& request, const AccessRules& rules) {
+  const bool is_api = request.path.starts_with("/api/");
+  if (request.is_post && !is_api) return HttpResponse(HttpStatus::method_not_allowed, "This is only to be read.\n");
+  if (is_open_path(request.path)) {
+    if (!rules.is_loopback || names_this_machine(request.host, rules.own_host)) return std::nullopt;
     return HttpResponse(HttpStatus::forbidden, "On loopback, the Host header must be localhost or its address.\n");
   }
-  if (!shows_jobs) return std::nullopt;
-  if (rules.token.empty()) {
+  if (rules.read_token.empty() && rules.admin_token.empty()) {
     return HttpResponse(HttpStatus::forbidden,
-                        "Beyond loopback, the dashboard is off until `queue work` is given $QUEUE_HTTP_TOKEN.\n");
+                        "Beyond loopback, the dashboard is off until `queue work` is given $QUEUE_HTTP_TOKEN or "
+                        "$QUEUE_HTTP_ADMIN_TOKEN.\n");
   }
-  const std::string given = token_in(request.authorization);
-  if (given.size() == rules.token.size() && CRYPTO_memcmp(given.data(), rules.token.data(), given.size()) == 0)
-    return std::nullopt;
-  return HttpResponse(HttpStatus::unauthorized,
-                      "Give $QUEUE_HTTP_TOKEN as a bearer token, or as the password with any user name.\n");
+  if (!is_api) return std::nullopt;
+  const Visitor visitor = visitor_of(request, rules);
+  if (visitor == Visitor::stranger) {
+    return HttpResponse(HttpStatus::unauthorized,
+                        "This needs a bearer token. `queue dashboard` prints a link that signs in.\n");
+  }
+  if (!request.is_post) return std::nullopt;
+  if (visitor != Visitor::admin)
+    return HttpResponse(HttpStatus::forbidden, "This token only reads. Actions need $QUEUE_HTTP_ADMIN_TOKEN.\n");
+  if (could_be_forged(request))
+    return HttpResponse(HttpStatus::forbidden, "An action must be application/json, and from no other site.\n");
+  return std::nullopt;
 }
 
 }  // namespace queue

@@ -19,14 +19,22 @@ struct ListenAddress {
 /// "9090" (loopback), ":9090", "HOST:9090" or "[::1]:9090". Throws InputError.
 [[nodiscard]] ListenAddress parse_listen_address(std::string_view text);
 
+/// An empty token opens nothing.
 struct AccessRules {
   bool is_loopback = true;
   std::string own_host;  ///< as in --listen
-  std::string token;     ///< empty: none is set
+  std::string read_token;
+  std::string admin_token;
 };
 
-/// Nothing if the request may go ahead. Only a request that `shows_jobs` needs the token.
-[[nodiscard]] std::optional<HttpResponse> refusal_of(const HttpRequest& request, bool shows_jobs,
-                                                     const AccessRules& rules);
+enum class Visitor : std::uint8_t { stranger, reader, admin };
+
+[[nodiscard]] Visitor visitor_of(const HttpRequest& request, const AccessRules& rules);
+
+/// Metrics and probes, which need no token.
+[[nodiscard]] bool is_open_path(std::string_view path);
+
+/// Nothing if the request may go ahead.
+[[nodiscard]] std::optional<HttpResponse> refusal_of(const HttpRequest& request, const AccessRules& rules);
 
 }  // namespace queue

@@ -16,6 +16,12 @@ struct HttpRequest {
   ByName<std::string> query;
   std::string host;
   std::string authorization;
+  std::string token;       ///< X-Queue-Token, which leaves Authorization to a proxy's own sign-in
+  std::string fetch_site;  ///< Sec-Fetch-Site
+  std::string content_type;
+  std::string client;  ///< its address
+  bool is_post = false;
+  std::string body;
 
   /// Empty if it is not there.
   [[nodiscard]] std::string parameter(std::string_view name) const {
@@ -31,6 +37,7 @@ enum class HttpStatus : std::uint16_t {
   forbidden = 403,
   not_found = 404,
   method_not_allowed = 405,
+  conflict = 409,
   too_many_requests = 429,
   unavailable = 503,
 };

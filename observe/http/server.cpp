@@ -8,9 +8,9 @@
 #include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/write.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
-#include <boost/beast/http/empty_body.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
 #include <boost/url/parse.hpp>
 
 #include "core/error.hpp"
@@ -26,6 +26,7 @@ using ErrorCode = boost::system::error_code;
 /// Clients must not use up the pool's descriptors. The quietest client makes way, so stuck ones keep nobody out.
 constexpr std::size_t max_connections = 64;
 constexpr std::uint32_t max_header_bytes = 32 << 10;
+constexpr std::uint64_t max_body_bytes = 128 << 10;
 /// The time that a client has to send a whole request, or to take a whole response.
 constexpr Duration patience_with_a_client = 10s;
 /// The pause after a failed accept, as when descriptors have run out.
@@ -43,7 +44,7 @@ constexpr std::string_view safety_headers =
 std::string head_of(const HttpResponse& response, bool keep_alive) {
   const auto status = static_cast<unsigned>(response.status);
   const std::string_view extra = response.status == HttpStatus::unauthorized
-                                     ? "WWW-Authenticate: Basic realm=\"queue\", charset=\"UTF-8\"\r\n"
+                                     ? "WWW-Authenticate: Bearer realm=\"queue\"\r\n"
                                  : response.status == HttpStatus::method_not_allowed ? "Allow: GET, HEAD\r\n"
                                                                                      : "";
   return fmt::format("HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: {}\r\n{}{}\r\n", status,
@@ -70,8 +71,9 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
 
   void read() {
     parser_.emplace().header_limit(max_header_bytes);
+    parser_->body_limit(max_body_bytes);
     limit_time();
-    http::async_read_header(socket_, buffer_, *parser_, [self = shared_from_this()](ErrorCode error, std::size_t) {
+    http::async_read(socket_, buffer_, *parser_, [self = shared_from_this()](ErrorCode error, std::size_t) {
       if (self->is_open()) self->dispatch(error);
     });
   }
@@ -96,15 +98,26 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
     keep_alive_ = !error && parser_->is_done() && message.keep_alive();
     wants_body_ = message.method() != http::verb::head;
     const auto target = boost::urls::parse_origin_form(message.target());
+    if (error == http::error::body_limit)
+      return write({HttpStatus::bad_request, fmt::format("A body may have {} bytes at most.\n", max_body_bytes)});
     if (error || !target) return write({HttpStatus::bad_request, "This is not a valid HTTP request.\n"});
-    if (wants_body_ && message.method() != http::verb::get)
-      return write({HttpStatus::method_not_allowed, "This server only shows things.\n"});
+    const bool is_post = message.method() == http::verb::post;
+    if (wants_body_ && !is_post && message.method() != http::verb::get)
+      return write({HttpStatus::method_not_allowed, "This server does not know that method.\n"});
 
+    ErrorCode gone;
     HttpRequest request{.path = target->path(),
                         .host = std::string(message[http::field::host]),
-                        .authorization = std::string(message[http::field::authorization])};
+                        .authorization = std::string(message[http::field::authorization]),
+                        .token = std::string(message["X-Queue-Token"]),
+                        .fetch_site = std::string(message["Sec-Fetch-Site"]),
+                        .content_type = std::string(message[http::field::content_type]),
+                        .client = socket_.remote_endpoint(gone).address().to_string(),
+                        .is_post = is_post,
+                        .body = message.body()};
     for (const auto& parameter : target->params()) request.query.emplace(parameter.key, parameter.value);
-    limit_time();
+    // A search or an action on many jobs takes as long as it takes.
+    deadline_.cancel();
     on_request_(request, [self = shared_from_this()](const HttpResponse& response) { self->write(response); });
   }
 
@@ -125,7 +138,7 @@ class HttpConnection : public std::enable_shared_from_this<HttpConnection> {
   Timer deadline_;
   Instant last_active_;
   boost::beast::flat_buffer buffer_;
-  std::optional<http::request_parser<http::empty_body>> parser_;
+  std::optional<http::request_parser<http::string_body>> parser_;
   std::string head_;
   bool keep_alive_ = false;
   bool wants_body_ = true;

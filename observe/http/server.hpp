@@ -1,4 +1,4 @@
-// A read-only HTTP server on the event loop. It never waits for a client. Beast stays behind this header.
+// An HTTP server on the event loop. It never waits for a client. Beast stays behind this header.
 #pragma once
 
 #include <functional>
@@ -15,7 +15,7 @@ class HttpServer {
  public:
   using OnRequest = std::function<void(const HttpRequest&, Respond)>;
 
-  /// `on_request` gets each GET and HEAD. Throws InputError if the address cannot be had.
+  /// `on_request` gets each GET, HEAD and POST. Throws InputError if the address cannot be had.
   HttpServer(EventLoop& loop, const ListenAddress& address, OnRequest on_request);
   ~HttpServer();
   HttpServer(const HttpServer&) = delete;

@@ -32,7 +32,8 @@ def test_the_environment_describes_the_job_and_hides_the_supervisors_secrets(sit
     shell(site, ["env", "-0"], 'env = { MODEL = "small", HOME = "/elsewhere" }\nmax_attempts = 5')
     grouped, plain = site.push(queue="mail", group="tenant:ä b"), site.push()
     site.run("work", "--once", env={"INHERITED": "a=b\nc", "NOTIFY_SOCKET": str(site.folder / "notify"),
-                                    "QUEUE_HTTP_TOKEN": "secret", "QUEUE_GROUP": "stale", "QUEUE_RUN": "stale"})
+                                    "QUEUE_HTTP_TOKEN": "secret", "QUEUE_HTTP_ADMIN_TOKEN": "secret",
+                                    "QUEUE_GROUP": "stale", "QUEUE_RUN": "stale"})
 
     def environment(id):
         return dict(line.split("=", 1) for line in site.job(id)["result"].split("\0")[:-1])
@@ -41,7 +42,8 @@ def test_the_environment_describes_the_job_and_hides_the_supervisors_secrets(sit
         "QUEUE_JOB_ID": grouped, "QUEUE_ATTEMPT": "1", "QUEUE_MAX_ATTEMPTS": "5", "QUEUE_NAME": "mail",
         "QUEUE_HANDLER": "job", "QUEUE_GROUP": "tenant:ä b", "MODEL": "small", "HOME": "/elsewhere",
         "INHERITED": "a=b\nc"}.items()
-    assert not environment(plain).keys() & {"NOTIFY_SOCKET", "QUEUE_HTTP_TOKEN", "QUEUE_GROUP", "QUEUE_RUN"}
+    assert not environment(plain).keys() & {"NOTIFY_SOCKET", "QUEUE_HTTP_TOKEN", "QUEUE_HTTP_ADMIN_TOKEN",
+                                            "QUEUE_GROUP", "QUEUE_RUN"}
 
 
 def test_it_runs_in_the_configs_folder_and_can_push_to_the_same_store_from_anywhere(site):

@@ -1,6 +1,5 @@
 import base64
 import contextlib
-import json
 import socket
 import time
 
@@ -9,7 +8,8 @@ from harness import wait_until
 from web import Served
 
 OPEN = ["/metrics", "/healthz", "/readyz"]
-GUARDED = ["/", "/dashboard.js", "/api/fleet", "/api/pool", "/api/dead"]
+FILES = ["/", "/dashboard.js"]
+GUARDED = ["/api/fleet", "/api/pool", "/api/jobs", "/api/causes", "/api/runs", "/api/schedules"]
 
 
 def test_ready_needs_the_store_and_ends_at_shutdown(site):
@@ -29,13 +29,13 @@ def test_ready_needs_the_store_and_ends_at_shutdown(site):
     assert served.supervisor.wait() == 0
 
 
-def test_on_loopback_only_a_local_host_header_is_answered(site, redis):
+def test_on_loopback_what_needs_no_token_needs_a_local_host_header(site, redis):
     served = Served(site)
     assert "url=http://127.0.0.1:" in served.supervisor.log()
     for host in ["localhost", "LOCALHOST:80", "127.0.0.1:8080", "[::1]", "[::1]:9090"]:
-        assert {served.status(path, Host=host) for path in OPEN + GUARDED} == {200}
+        assert {served.status(path, Host=host) for path in OPEN} == {200}
     for host in ["example.com", "localhost.example.com:80", "127.0.0.1.example.com", "10.0.0.1"]:
-        assert {served.status(path, Host=host) for path in OPEN + GUARDED} == {403}
+        assert {served.status(path, Host=host) for path in OPEN} == {403}
 
 
 def test_beyond_loopback_job_data_needs_the_token(site, redis):
@@ -46,13 +46,13 @@ def test_beyond_loopback_job_data_needs_the_token(site, redis):
         assert {served.status(path, Authorization=wrong) for path in guarded} == {401}
     for right in ["Bearer s3:cret", "bearer s3:cret", "Basic " + base64.b64encode(b"me:s3:cret").decode()]:
         assert {served.status(path, Authorization=right) for path in guarded} == {200}
-    assert served.request("/")[0].getheader("WWW-Authenticate").startswith("Basic")
+    assert served.request("/api/pool")[0].getheader("WWW-Authenticate").startswith("Bearer")
     assert "s3:cret" not in served.supervisor.log()
 
 
 def test_beyond_loopback_an_empty_token_opens_nothing(site, redis):
     served = Served(site, listen="0.0.0.0:0", env={"QUEUE_HTTP_TOKEN": ""})
-    assert {served.status(path, Authorization="Bearer ") for path in GUARDED} == {403}
+    assert {served.status(path, Authorization="Bearer ") for path in FILES + GUARDED} == {403}
     assert {served.status(path) for path in OPEN} == {200}
     served.supervisor.wait_log("QUEUE_HTTP_TOKEN is not set")
 
@@ -69,8 +69,11 @@ def test_a_port_in_use_is_refused(site, redis):
 
 def test_odd_requests_get_plain_answers(site, redis):
     served = Served(site)
-    assert served.request("/api/fleet", "POST")[0].status == 405
-    assert served.status("/nowhere") == served.status("/api/job?id=%00%ff") == served.status("/api/job") == 404
+    assert served.request("/api/fleet", "PUT")[0].status == served.request("/metrics", "POST")[0].status == 405
+    assert served.status("/nowhere") == 404
+    for path, status in [("job?id=%00%ff", 400), ("job", 400), ("job?id=abc", 404), ("jobs?state=odd", 400),
+                         ("jobs?since=then", 400), ("jobs?after=x", 400), ("run?id=abc", 404), ("pause", 404)]:
+        assert served.api(path, status)["error"]
     response, body = served.request("/", "HEAD")
     assert (response.status, body) == (200, "")
     assert "default-src 'none'" in response.getheader("Content-Security-Policy")
@@ -82,7 +85,7 @@ def test_odd_requests_get_plain_answers(site, redis):
 def test_a_large_payload_is_cut_for_its_page(site, redis):
     served = Served(site)
     id = site.run("push", "absent", "-", stdin=b"\xff" + "é".encode() * 100_000).stdout.strip()
-    payload = json.loads(served.request(f"/api/job?id={id}")[1])["payload"]
+    payload = served.api(f"job?id={id}")["payload"]
     assert payload == {"text": "\ufffd" + "é" * 32_767, "bytes": 200_001, "is_cut": True}
 
 

@@ -10,7 +10,7 @@ from web import Served
 
 def test_the_manual_and_the_alert_rules_have_the_reasons_of_the_program(site, redis):
     served = Served(site)
-    kinds = json.loads(served.request("/api/pool")[1])["reasons"]
+    kinds = served.api("pool")["reasons"]
     table = (PROJECT / "docs/budgets.md").read_text().partition("| `reason` in `--json`")[2].partition("\n\n")[0]
     documented = [name for row in table.splitlines()[2:] for name in re.findall(r"`(\w+)`", row.split("|")[1])]
     assert sorted(documented) == sorted(kinds)

@@ -1,7 +1,9 @@
 """A supervisor with --listen, as its HTTP clients see it."""
 import contextlib
 import http.client
+import json
 import re
+from functools import cached_property
 from typing import Any
 
 from harness import Site, wait_until
@@ -9,20 +11,35 @@ from harness import Site, wait_until
 
 class Served:
     def __init__(self, site: Site, *flags: object, listen: str = "0", env: dict[str, str] | None = None) -> None:
+        self.site = site
         self.supervisor = site.start("work", "--listen", listen, *flags, env=env)
         found: Any = wait_until(lambda: re.search(r"listening url=http://\S+:(\d+)", self.supervisor.log()))
         self.port = int(found[1])
         self.url = f"http://127.0.0.1:{self.port}"
         self.wait_status("/readyz", 200)
 
-    def request(self, path: str, method: str = "GET", **headers: str) -> tuple[http.client.HTTPResponse, str]:
+    @cached_property
+    def sign_in(self) -> Any:
+        """Its entry in `queue dashboard`."""
+        return next(each for each in self.site.json("dashboard") if each["url"].startswith(f"{self.url}/"))
+
+    def api(self, path: str, status: int = 200, **posted: str) -> Any:
+        """With keywords it is a POST."""
+        headers = {"Authorization": f"Bearer {self.sign_in['token']}", "Content-Type": "application/json"}
+        response, body = self.request(f"/api/{path}", "POST" if posted else "GET",
+                                      json.dumps(posted) if posted else None, **headers)
+        assert response.status == status, body
+        return json.loads(body)
+
+    def request(self, path: str, method: str = "GET", body: str | None = None,
+                **headers: str) -> tuple[http.client.HTTPResponse, str]:
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)) as connection:
-            connection.request(method, path, headers=headers)
+            connection.request(method, path, body, headers=headers)
             response = connection.getresponse()
             return response, response.read().decode()
 
     def status(self, path: str, **headers: str) -> int:
-        return self.request(path, "GET", **headers)[0].status
+        return self.request(path, "GET", None, **headers)[0].status
 
     def wait_status(self, path: str, status: int) -> None:
         wait_until(lambda: self.status(path), lambda seen: seen == status)

@@ -8,6 +8,7 @@ local Functions = require('store/lua/functions')
 local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
+local Policy = require('fleet/lua/policy')
 local Published = require('workflow/lua/published')
 local RunViews = require('workflow/lua/run_views')
 local Runs = require('workflow/lua/runs')
@@ -65,6 +66,30 @@ local function awaited_child(run)
   end
 end
 
+local function children_of(run, after, count)
+  local views, from = {}, after ~= '' and run.id .. after or ''
+  for _, member in ipairs(Index.after('children', from, math.min(RUNS_A_PAGE, tonumber(count)), run.id)) do
+    local child = Runs.find(string.sub(member, Job.ID_LENGTH + 1))
+    views[#views + 1] = child and RunViews.of(child)
+  end
+  return views
+end
+
+-- queue_run_children ID AFTER COUNT
+-- Returns the views of so many children past the one with the id AFTER, or from the first for ''.
+Functions.register('run_children', 'reads', function(arguments)
+  local reply = children_of(Runs.require(arguments[1]), arguments[2], arguments[3])
+  for i, view in ipairs(reply) do reply[i] = cjson.encode(view) end
+  return reply
+end)
+
+-- queue_run_definition ID
+-- Returns the steps that the run started with, as workflow/definition.hpp has them.
+Functions.register('run_definition', 'reads', function(arguments)
+  local run = Runs.require(arguments[1])
+  return { Policy.text(run.policy, 's' .. run.workflow) }
+end)
+
 -- queue_run_inspect ID CHILDREN
 -- Returns as JSON the run's view with its definition, guardrails, timeline and that many of its children's views. Then
 -- the start of its state, for which queue_run_state has the rest.
@@ -72,7 +97,7 @@ Functions.register('run_inspect', 'reads', function(arguments)
   local run = Runs.require(arguments[1])
   local view, outline = RunViews.of(run), Published.outline(run.policy, run.workflow)
   view.definition, view.version = { version = outline.version, hash = outline.hash }, run.version
-  view.root, view.limits, view.timeline, view.children = Runs.root(run).id, run.limits, timeline_of(run), {}
+  view.root, view.limits, view.timeline = Runs.root(run).id, run.limits, timeline_of(run)
   view.used = { max_transitions = run.transitions, max_for_each_items = run.widest, max_state_bytes = run.state_bytes,
     max_cost_units = run.cost, max_started_workflows = run.started, max_running = Runs.tally('w' .. run.workflow) }
   view.deadline_used_ms = run.deadline_at and run.limits.deadline_ms
@@ -84,10 +109,7 @@ Functions.register('run_inspect', 'reads', function(arguments)
   elseif run.work and run.work.active > 0 and (Runs.is_unfinished(run) or run.undoing) then
     view.awaited_job = awaited_job(run)
   end
-  for _, member in ipairs(Index.after('children', '', math.min(RUNS_A_PAGE, tonumber(arguments[2])), run.id)) do
-    local child = Runs.find(string.sub(member, Job.ID_LENGTH + 1))
-    view.children[#view.children + 1] = child and RunViews.of(child)
-  end
+  view.children = children_of(run, '', arguments[2])
   view.child_count = Db.read('ZLEXCOUNT', 'children', '(' .. run.id, '(' .. run.id .. '~')
   return { cjson.encode(view), Db.read('GETRANGE', Runs.key('state', run), 0, 65535) }
 end)

@@ -2,6 +2,8 @@
 
 declare const uPlot: typeof import('./uplot/uPlot');
 
+type Query = Record<string, string>;
+
 type Sample = { time_ms: number } & Partial<Record<string, number>>;
 
 interface Supervisor {
@@ -20,6 +22,10 @@ interface Supervisor {
 
 interface Pool extends Supervisor {
   namespace: string;
+  may_act: boolean;
+  store_answers: boolean;
+  jobs_done: number;
+  plans: string[];
   reasons: Record<string, 'none' | 'intended' | 'contended' | 'stuck'>;
   samples: Sample[];
 }
@@ -37,6 +43,49 @@ interface Account {
   paused: boolean;
 }
 
+interface RateUse {
+  used: number;
+  most: number;
+  window_ms: number;
+}
+
+/** A queue or a group. */
+interface LimitedAccount extends Account {
+  cost_units: number;
+  concurrency_limit: number | null;
+  cost_budget: number | null;
+  rate_limit: RateUse | null;
+  token_rate: RateUse | null;
+  resumes_in_ms: number | null;
+  plan: string | null;
+  weight: number | null;
+  sources: Partial<Record<string, string>>;
+  delayed?: number;
+  max_waiting?: number | null;
+}
+
+interface Obstacle {
+  setting: 'paused' | 'limit' | 'budget' | 'rate' | 'token_rate';
+  account: 'q' | 'g' | 'h';
+  name: string;
+  by: string;
+  used: number;
+  max: number;
+  needs: number;
+  reserved: number;
+  window_ms: number;
+}
+
+interface WaitingJobs {
+  queue: string;
+  handler: string;
+  jobs: number;
+  is_estimate: boolean;
+  waited_ms: number;
+  oldest: Why;
+  blockers: { obstacle: Obstacle; jobs: number }[];
+}
+
 interface Budget {
   scope: string;
   name: string;
@@ -44,17 +93,21 @@ interface Budget {
   used: number;
   limit: number;
   window_ms: number | null;
-  fullest: string;
+  needs?: number;
+  reserved?: number;
+  is_blocking?: boolean;
 }
 
 interface Fleet {
   jobs: Record<string, number>;
   queues: Record<string, Account & { claimable: number; delayed: number; oldest_waited_ms: number | null }>;
+  queue_count: number;
+  groups: Record<string, LimitedAccount>;
   handlers: Record<string, Account & { profile: { duration_s: number | null; peak_bytes: number | null } }>;
   supervisors: Supervisor[];
   supervisors_disagree: boolean;
   budgets: Budget[];
-  waiting: { queue: string; handler: string; jobs: number; is_estimate: boolean; waited_ms: number; oldest: Why }[];
+  waiting: WaitingJobs[];
 }
 
 interface Job {
@@ -78,13 +131,20 @@ interface Job {
   max_delay_ms: number | null;
   order: string | null;
   pushed_at_ms: number;
+  ended_at_ms: number | null;
+  started_at_ms: number | null;
+  host: string | null;
+  concurrency_group: string | null;
+  traceparent: string | null;
+  progress: unknown;
+  schedule: string | null;
   run?: string | null;
   step?: string | null;
 }
 
 interface ShownBytes {
-  text: string;
-  bytes: number;
+  text: string | null;
+  bytes: number | null;
   is_cut: boolean;
 }
 
@@ -92,6 +152,7 @@ interface JobDetails extends Job {
   payload: ShownBytes;
   result: ShownBytes | null;
   why: Why;
+  history: { outcome: string; error: string | null; host: string | null; started_at_ms: number; ended_at_ms: number }[];
 }
 
 interface Run {
@@ -108,6 +169,7 @@ interface Run {
   ended_at_ms: number | null;
   deadline_at_ms: number | null;
   events: string[];
+  signal: string | null;
   wakes_at_ms: number | null;
   items: number | null;
   items_done: number | null;
@@ -134,9 +196,78 @@ interface RunDetails extends Run {
   why: Why | null;
   on_failure_job: string | null;
   compensations: { step: string; handler: string; state: string; job: string | null; error: string | null }[];
-  children: Run[];
   child_count: number;
 }
 
-/** What goes above the charts and below them. A page that `isFinal` cannot change, and is not refreshed. */
-type Page = (key: string, pool: Pool) => Promise<{ title: string; above: Content[]; below?: Content[]; isFinal?: boolean }>;
+/** Durations are in microseconds. */
+interface Step {
+  name: string;
+  end: boolean;
+  on: Record<string, string>;
+  handler?: string;
+  for_each?: string;
+  start_workflows?: string;
+  workflow?: string;
+  on_error?: string;
+  on_timeout?: string;
+  timeout?: number;
+  sleep?: number;
+  compensate?: string;
+}
+
+interface Schedule {
+  name: string;
+  source: string;
+  cron: string | null;
+  timezone: string | null;
+  every_ms: number | null;
+  handler: string | null;
+  workflow: string | null;
+  options: Partial<Query>;
+  next_at_ms: number | null;
+  last_id: string | null;
+  last_at_ms: number | null;
+  fired: number;
+  skipped: number;
+  failed: number;
+  skipping: boolean;
+  error: string | null;
+}
+
+interface Causes {
+  jobs: number;
+  cause_count: number;
+  is_partial: boolean;
+  causes: { cause: string; count: number; example: string; last_at_ms: number; handlers: Record<string, number> }[];
+}
+
+interface BulkCount {
+  done: number;
+  left: number;
+  objections: string[];
+}
+
+interface Rows<Row> {
+  rows: Row[];
+  next: string | null;
+}
+
+interface Readings {
+  pool: Pool;
+  fleet: Fleet;
+  queue: LimitedAccount | null;
+  group: LimitedAccount;
+  job: JobDetails;
+  jobs: Rows<Job>;
+  causes: Causes;
+  rehearsal: BulkCount & { since: string | null; until: string };
+  runs: Rows<Run>;
+  run: {
+    run: RunDetails; steps: Step[]; children: Rows<Run>; state: ShownBytes; may_retry: boolean; may_cancel: boolean;
+  };
+  schedules: Rows<Schedule> & { status: { count: number; failing_count: number; failing: Schedule[] } };
+}
+
+/** What goes above the charts and below them. */
+type Page = (place: { key: string; query: Query; pool: Pool }) =>
+  Promise<{ title: string; above: Content[]; below?: Content[] }>;
