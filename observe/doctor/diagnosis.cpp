@@ -22,6 +22,7 @@ constexpr std::int64_t fewest_starts_judged = 10;
 constexpr double full_cpu_share = 0.7;
 constexpr double crowded_workers_a_cpu = 3;
 constexpr const char* cpu_advice = "Lower pool.max_workers, or give the host more CPUs.";
+constexpr const char* flags_win = " If `queue work` has --workers or --max-workers, change that instead.";
 /// Arrivals must pass completions by this factor, as both are rough.
 constexpr double clear_excess = 1.2;
 /// A backlog that nothing adds to is worth a change of setting if it takes longer than this to clear.
@@ -219,7 +220,7 @@ void find_bottlenecks(const FleetView& fleet, ByName<Flow>& flows, Findings& fin
                                                      : "another worker would not fit in memory"),
          bound == "cpu" || (bound == "pool" && std::ranges::all_of(fleet.status.supervisors, is_spent))
              ? "More workers would not help, as the CPUs are all in use: add CPUs or hosts."
-             : advice_for(bottleneck, remedy)});
+             : advice_for(bottleneck, remedy) + (remedy.topic == "pool" ? flags_win : "")});
   }
 }
 

@@ -172,8 +172,14 @@ def test_a_slow_handler(site, redis):
 def test_too_high_a_throughput(site):
     site.configure(QUICK + "throughput = 64")
     site.push_many([{"payload": {"sleep": 0.003}}] * 300)
-    site.work("--workers", 1)
+    pool = site.work("--workers", 1)
     wait_finding(site, "throughput", "Lower handlers.job.throughput")
+    site.wait_counts(succeeded=300)
+    pool.stop()
+    site.configure(QUICK + "throughput = 1")
+    site.push_many([{"payload": {"sleep": 0.003}}] * 100)
+    site.work("--workers", 1)
+    wait_until(lambda: findings(site)[-1]["message"], lambda message: "100 jobs ran" in message)
 
 
 def test_a_host_short_of_cpu(site):

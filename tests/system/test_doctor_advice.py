@@ -15,6 +15,15 @@ def commands_in(finding):
     return [shlex.split(command) for command in re.findall(r"`queue (.*?)`", finding["advice"])]
 
 
+def reload(site, pool, toml, **redis):
+    site.configure(toml, **redis)
+    pool.signal(signal.SIGHUP)
+
+
+def wait_gone(site, topic):
+    wait_until(lambda: complaints(site), lambda seen: topic not in seen)
+
+
 def seconds_in(text):
     return sum(float(number) * {"h": 3600, "m": 60, "s": 1}[unit] for number, unit in re.findall(r"([\d.]+)(\w)", text))
 
@@ -64,8 +73,7 @@ def test_a_budget_that_is_raised_as_told_admits_the_job(site):
     id = site.push(cost=8)
     setting, value = re.match(r"Raise (\S+) to at least (\d+)", wait_finding(site, "never_admitted")["advice"]).groups()
     assert tomllib.loads(f"{setting} = {value}") == {"queues": {"default": {"cost_budget": 8}}}
-    site.configure(f"[queues.default]\ncost_budget = {value}")
-    pool.signal(signal.SIGHUP)
+    reload(site, pool, f"[queues.default]\ncost_budget = {value}")
     site.wait_state(id, "succeeded")
 
 
@@ -75,7 +83,7 @@ def test_supervisors_agree_after_one_config_and_a_hup(site):
     wait_finding(site, "supervisors", "same config")
     site.configure("[retention]\ndead = '1d'", file="other.toml")
     pools[1].signal(signal.SIGHUP)
-    wait_until(lambda: "supervisors" not in complaints(site))
+    wait_gone(site, "supervisors")
 
 
 def test_a_store_keeps_its_jobs_once_it_has_been_made_to_persist(site, redis):
@@ -103,6 +111,40 @@ def test_after_a_burst_the_limit_that_it_names_is_used_and_modest(site):
     before, value, after = re.search(r"about (.*)\. Raise groups.api.concurrency_limit from 1 to (\d+) .* in (.*)\.",
                                      advice).groups()
     assert value == "4" and seconds_in(before) == pytest.approx(4 * seconds_in(after), rel=0.05)
-    site.configure(QUICK + f"concurrency = 32\n[groups.api]\nconcurrency_limit = {value}")
-    pool.signal(signal.SIGHUP)
+    reload(site, pool, QUICK + f"concurrency = 32\n[groups.api]\nconcurrency_limit = {value}")
     site.wait_counts(running=4)
+
+
+def test_a_pool_that_is_widened_as_told_uses_its_workers(site):
+    site.configure(QUICK + "[pool]\nmax_workers = 1")
+    pool = site.work()
+    site.push_many([{"payload": {"sleep": 0.1}}] * 1500)
+    advice = wait_finding(site, "pool", "to clear it in")["advice"]
+    value = int(re.search(r"pool.max_workers from 1 to (\d+)", advice)[1])
+    reload(site, pool, QUICK + f"[pool]\nmax_workers = {value}")
+    wait_until(lambda: len(site.pool(pool)["workers"]) == value)
+
+
+def test_a_supervisor_and_a_repaired_program_get_the_job_done(site):
+    site.configure("[handlers.job]\ncommand = ['./later']")
+    id = site.push()
+    (command,) = commands_in(complaints(site)["supervisors"])
+    site.start(*command)
+    wait_finding(site, "handler_failing", "Repair its program")
+    site.write("draft", "#!/bin/sh\n").chmod(0o755)
+    (site.folder / "draft").rename(site.folder / "later")
+    assert site.wait_state(id, "succeeded")["attempts"] == 1
+    assert complaints(site).keys().isdisjoint({"supervisors", "programs"})
+
+
+def test_pushes_work_after_the_advice_on_replicas_and_memory(site):
+    site.configure(wait_replicas=1)
+    site.status()
+    site.redis.call("CONFIG", "SET", "maxmemory", "100kb")
+    seen = complaints(site)
+    assert "lower redis.wait_replicas" in seen["replicas"]["advice"]
+    assert "Raise maxmemory" in seen["store_memory"]["advice"]
+    site.configure(wait_replicas=0)
+    site.redis.call("CONFIG", "SET", "maxmemory", "100mb")
+    site.push()
+    assert complaints(site).keys().isdisjoint({"replicas", "store_memory"})

@@ -40,6 +40,21 @@ def test_it_is_shown_as_that_release_showed_it(site):
     assert now == expected
 
 
+def test_its_jobs_are_found_by_selectors_and_by_their_ends(site):
+    jobs = site.json("jobs")
+    assert {job["id"] for job in jobs} >= set(JOB.values())
+    for key in "handler", "group":
+        for value in {job[key] for job in jobs} - {None}:
+            assert [job["id"] for job in site.json("jobs", f"--{key}", value)] == [
+                job["id"] for job in jobs if job[key] == value]
+    for state in "succeeded", "dead", "cancelled":
+        ends = [job["ended_at_ms"] for job in site.json("jobs", "--state", state, "--newest")]
+        assert ends == sorted((job["ended_at_ms"] for job in jobs if job["state"] == state), reverse=True) != []
+    assert site.status()["dead_bytes"] > 0
+    site.run("purge", "--state", "all", "--yes")
+    assert site.status()["dead_bytes"] == 0 and site.redis.call("KEYS", "{queue}:index:*") == []
+
+
 def test_its_runs_are_found_by_status_and_workflow(flows):
     for flag, key in ("--status", "status"), ("--workflow", "workflow"):
         for value in {run[key] for run in THEN["runs"].values()}:

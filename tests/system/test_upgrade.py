@@ -189,6 +189,14 @@ def test_a_pool_goes_on_beside_the_library_of_a_later_format(site, redis):
     assert redis.fcall("queue_push") == "from format 3"
 
 
+def test_an_old_library_gets_no_selector_that_it_would_pass_over(site, redis):
+    old = OldPool(redis)
+    kept = old.call("push", "job", "{}")
+    site.run("purge", "--state", "waiting", "--handler", "other", "--yes", status=3)
+    site.run("purge", "--state", "all", "--group", "other", "--yes", status=3)
+    assert [job["id"] for job in site.json("jobs")] == [kept]
+
+
 def test_a_full_redis_keeps_the_old_library_and_can_be_purged_through_it(site, redis):
     old = OldPool(redis)
     kept = old.call("push", "job", "{}")
