@@ -8,6 +8,8 @@ namespace {
 // What one call may carry; one large result may be more.
 constexpr std::size_t successes_a_call = 1024;
 constexpr std::size_t other_outcome_weight = 8;
+/// A job with a long error likely has a long history, which the store must rewrite.
+constexpr std::size_t error_bytes_a_weight = 64;
 constexpr std::size_t bytes_a_call = std::size_t{2} << 20;
 
 }  // namespace
@@ -24,6 +26,7 @@ std::size_t SessionMachine::outcomes_that_fit() const {
   for (const auto& [id, outcome] : outcomes_) {
     if (weight >= successes_a_call || bytes > bytes_a_call) break;
     weight += is_plain_success(outcome) ? 1 : other_outcome_weight;
+    if (outcome.kind != OutcomeKind::succeeded) weight += outcome.text.size() / error_bytes_a_weight;
     bytes += outcome.text.size();
     ++count;
   }

@@ -5,6 +5,7 @@
 
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
+local Job = require('jobs/lua/job')
 
 local History = {}
 
@@ -43,7 +44,7 @@ function History.add(job, outcome, cause)
     if history[1][ERROR] == true then history[1][ERROR] = dropped[ERROR] end
   end
   job.extras.history = history
-  Call.spend(#history / 4)
+  Call.spend(Job.extra_steps(job.extras))
 end
 
 -- The ending (see jobs/lua/records.lua) for all jobs of the ticket's claim that succeed now.

@@ -123,6 +123,9 @@ function Job.need_of(extras)
   return { memory = size, declared = extras.memory, seen = size ~= extras.memory or nil, payload = payload }
 end
 
+-- What reading and writing the job costs beyond the usual, in the steps of store/lua/call.lua.
+function Job.extra_steps(extras) return extras.history and #extras.history / 2 or 0 end
+
 function Job.extras_text(extras) return next(extras) and cjson.encode(extras) or '' end
 
 -- The extras of an entry, and where its payload starts.

@@ -187,9 +187,10 @@ end
 Maintenance.add(function()
   if Call.meta.delayed == 0 then return Call.NEVER end
   local due, next_at = due_ids()
-  for i, job in ipairs(Records.get_all(due)) do
+  for i, text in ipairs(Records.texts(due)) do
     if i > 2 * ALWAYS_PROMOTED and Call.is_spent() then return Call.now end
-    Call.spend(2)
+    local job = Records.parse(text)
+    Call.spend(2 + Job.extra_steps(job.extras))
     Jobs.take_out(job)
     local longer = Hooks.delay_ended.first(job)
     if longer then Jobs.delay(job, longer) else Jobs.enqueue(job) end

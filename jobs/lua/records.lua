@@ -45,9 +45,11 @@ function Records.get(id)
   return text and Records.parse(text) or nil
 end
 
+function Records.texts(ids) return ids[1] and Db.read('HMGET', 'jobs', unpack(ids)) or {} end
+
 function Records.get_all(ids)
   local jobs = {}
-  for i, text in ipairs(ids[1] and Db.read('HMGET', 'jobs', unpack(ids)) or {}) do jobs[i] = Records.parse(text) end
+  for i, text in ipairs(Records.texts(ids)) do jobs[i] = Records.parse(text) end
   return jobs
 end
 

@@ -6,6 +6,7 @@ local Accounts = require('budgets/lua/accounts')
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
 local Filter = require('jobs/lua/filter')
+local Job = require('jobs/lua/job')
 local Lanes = require('jobs/lua/lanes')
 local Records = require('jobs/lua/records')
 local Running = require('jobs/lua/running')
@@ -20,7 +21,7 @@ local BYTES_A_STEP = 2048
 local STEPS_FOR_A_ROUTE, STEPS_FOR_A_FEATURE = 5, 4
 
 local function keep_if_wanted(filter, job, jobs)
-  Call.spend(0.5 + (job.record_size or 0) / BYTES_A_STEP)
+  Call.spend(0.5 + (job.record_size or 0) / BYTES_A_STEP + Job.extra_steps(job.extras))
   if not Filter.has_job(filter, job) then return end
   if not jobs[1] or jobs[#jobs].route ~= job.route then Call.spend(STEPS_FOR_A_ROUTE) end
   if job.extras.run or job.extras.order or job.extras.debounce then Call.spend(STEPS_FOR_A_FEATURE) end

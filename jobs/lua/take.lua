@@ -47,6 +47,7 @@ local function add_with_extras(claim, lane, entry, extras, cost, is_first)
   if instead then return false, instead end
   parts[#parts + 1] = entry
   if extras.blob then parts[#parts + 1], claim.bytes = Db.read('HGET', 'blobs', id), claim.bytes + extras.blob end
+  Call.spend(Job.extra_steps(extras))
   Hooks.started.run(extras, cost, claim, id)
   return true
 end

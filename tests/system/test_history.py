@@ -46,7 +46,8 @@ def test_the_first_and_the_last_ten_attempts_keep_their_causes(site: Site) -> No
 @pytest.mark.parametrize("mode", [EXEC, WARM])
 def test_a_success_has_its_host_and_times_however_it_was_pushed(site: Site, mode: str) -> None:
     site.configure(f"[handlers.job]\n{mode}")
-    ids = site.push_many({"payload": {"sleep": 0.05}, **options} for options in ({}, {"group": "a"}, {"cost": 2}))
+    script = {"sleep": 0.05}
+    ids = [site.push(script), site.push(script, group="a"), site.push(script, cost=2)]
     assert site.job(ids[0])["history"] == []
     site.work()
     awaited = site.json("push", "job", '{"sleep": 0.05}', "--wait")
