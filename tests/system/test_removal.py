@@ -94,3 +94,24 @@ def test_a_provider_keeps_its_limits_and_its_tenants_jobs(site):
     id = site.push(group="tenant:stays")
     assert "limits, rates and pause stay" in site.run("purge", "--group", "api", "--state", "all", "--yes").stderr
     assert site.json("why", id)["reason"] == "paused"
+
+
+def test_a_stopped_run_that_has_a_move_to_make_leaves_none_behind(site):
+    site.configure(CONFIG + """
+        [workflows.late]
+        steps = [{ name = "a", handler = "step", compensate = "undo" }, { name = "b", handler = "step" }]""")
+    site.work().stop()
+    id = site.run("workflow", "start", "late", "{}", "--group", GONE).stdout.strip()
+    site.run("workflow", "cancel", id)
+    # As after a job that succeeds once its run has stopped, if the supervisor dies before the move.
+    site.redis.call("ZADD", "{queue}:moves", 1, id)
+    site.run("purge", "--group", GONE, "--state", "all", "--yes")
+    assert site.redis.call("ZCARD", "{queue}:moves") == 0
+
+
+def test_a_move_of_a_run_that_is_gone_holds_up_no_other(site):
+    site.configure(CONFIG)
+    site.work()
+    site.redis.call("ZADD", "{queue}:moves", 1, "0" * 28)
+    start(site, "once", "tenant:stays", {}, "succeeded")
+    assert site.redis.call("ZCARD", "{queue}:moves") == 0

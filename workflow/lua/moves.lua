@@ -30,13 +30,13 @@ local function hold(run)
   if Db.read('ZSCORE', 'moves', run.id) then Db.write('ZADD', 'moves', Call.now + HOLD_MS, run.id) end
 end
 
-local function may_move(run) return Life.is_live(run) or Compensation.awaits_move(run) end
+local function may_move(run) return run and (Life.is_live(run) or Compensation.awaits_move(run)) end
 
 local function register_for_version(name, body)
   Functions.register(name, 'updates', function(arguments)
     Maintenance.run()
     local run, version = Runs.get(arguments[1]), tonumber(arguments[2])
-    if not run or not may_move(run) or run.version ~= version then return {} end
+    if not may_move(run) or run.version ~= version then return {} end
     hold(run)
     return body(run, arguments)
   end)
@@ -72,6 +72,8 @@ Functions.register('run_take', 'updates', function(arguments)
       reply[#reply + 1] = text
       reply[#reply + 1] = output
       bytes = bytes + #text + #output
+    else
+      Db.write('ZREM', key, id) -- it would stay first, in the way of all others
     end
   end
   -- All that were due may have been stopped, with more behind them.

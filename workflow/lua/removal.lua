@@ -19,6 +19,7 @@ local function list_of(removal) return 'g' .. removal.group .. '\t' end
 local function stop(run)
   if run.undo then run.undo.left = 0 end
   if run.work then run.work.undoable = nil end
+  Db.write('ZREM', 'moves', run.id)
   if Runs.is_unfinished(run) then Life.stop(run, 'cancelled') else Compensation.carry_on(run) end
   Call.spend(6)
 end
