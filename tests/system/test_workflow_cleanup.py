@@ -129,3 +129,66 @@ def test_a_run_with_nothing_to_undo_can_be_retried_and_a_success_undoes_nothing(
     flows.run("retry", id)
     assert flows.finish(id)["compensation"] is None and "undo" not in flows.starts()
     assert site.redis.client.keys("{queue}:undo:*") == []
+
+
+# Outlasts a cancel, until its gate is opened.
+STUBBORN = "[__import__('signal').signal(15, lambda *_: None), open('deaf', 'w'), gate('go')][-1]"
+
+
+def cancel_when_deaf(site, *words):
+    wait_until((site.folder / "deaf").exists)
+    site.run(*words)
+
+
+def undoing(flows, id):
+    return [each["state"] for each in flows.status(id)["compensations"]]
+
+
+def test_compensation_waits_for_the_process_of_a_cancelled_job(flows, site):
+    flows.configure(workflow("w", undoable("a"), does("slow")), handler("count", COUNT), UNDO,
+                    handler("slow", STUBBORN))
+    site.work("--workers", 2)
+    id = flows.start()
+    cancel_when_deaf(site, "workflow", "cancel", id)
+    assert undoing(flows, id) == ["pending"] and "0 of 1 done" in flows.run("status", id).stdout
+    site.open_gate("go")
+    wait_until(lambda: undoing(flows, id) == ["succeeded"])
+
+
+def test_a_cancelled_compensation_holds_up_the_next_until_its_process_is_gone(flows, site):
+    flows.configure(workflow("w", undoable("a"), f'{does("count")}, compensate = "slow"', does("last")), UNDO,
+                    handler("count", COUNT), handler("slow", STUBBORN), handler("last", "exit(65)"))
+    site.work("--workers", 2)
+    id = flows.start()
+    cancel_when_deaf(site, "cancel", flows.wait(id, "failed")["compensations"][0]["job"])
+    assert undoing(flows, id) == ["cancelled", "pending"]
+    site.open_gate("go")
+    wait_until(lambda: undoing(flows, id) == ["cancelled", "succeeded"])
+
+
+@pytest.mark.parametrize("kid, undone", [([does("slow")], ["a"]), ([undoable("b"), does("slow")], ["b", "a"])])
+@pytest.mark.parametrize("end", ["failed", "cancelled"])
+def test_a_parent_compensates_after_its_children(flows, site, kid, undone, end):
+    flows.configure(workflow("w", undoable("a"), KIDS), workflow("kid", 'name = "ask", on = { go = "on" }',
+                                                                 'name = "on", sleep = "1ms"', *kid),
+                    handler("count", COUNT), UNDO, handler("slow", STUBBORN))
+    site.work("--workers", 2)
+    id = flows.start({"kids": [{}, {}]})
+    busy, idle = wait_until(lambda: [child["id"] for child in flows.status(id)["children"]], lambda ids: len(ids) == 2)
+    flows.run("signal", busy, "go")
+    cancel_when_deaf(site, "workflow", "cancel", id if end == "cancelled" else idle)
+    flows.wait(busy, end)
+    assert undoing(flows, id) == ["pending"]
+    site.open_gate("go")
+    wait_until(lambda: undoing(flows, id) == ["succeeded"])
+    assert [step for step, _ in results(site, "undo")] == undone
+
+
+def test_a_run_may_be_purged_before_the_process_of_its_cancelled_job_is_gone(flows, site):
+    flows.configure(workflow("w", does("slow")), handler("slow", STUBBORN))
+    site.work("--workers", 1)
+    id = flows.start()
+    cancel_when_deaf(site, "workflow", "cancel", id)
+    flows.run("purge", id)
+    site.open_gate("go")
+    flows.wait(flows.start())

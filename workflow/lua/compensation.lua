@@ -8,10 +8,12 @@
 --   died                        the numbers of the first that died
 -- A run is `undoing` from its end until there is nothing more to undo. That includes the wait for its step's last jobs:
 -- if they all succeed, the step has finished too, and one more move works out the state that it leaves.
+-- No compensation starts while a descendant is live, or while a job in the run's tree could still do something.
 
 local Call = require('store/lua/call')
 local CleanupJobs = require('workflow/lua/cleanup_jobs')
 local Db = require('store/lua/db')
+local Hooks = require('jobs/lua/hooks')
 local Jobs = require('jobs/lua/jobs')
 local Life = require('workflow/lua/life')
 local Runs = require('workflow/lua/runs')
@@ -62,16 +64,26 @@ local function push_next(run, undo)
   undo.current, undo.left = number, number - 1
 end
 
--- Does what is next, if anything can be done now.
-function Compensation.carry_on(run)
-  if not run.undoing then return end
+local function take_next_step(run)
   local undo = run.undo
   if undo and run.undone ~= run.id then bar_resuming(run) end
   if undo and undo.current or run.work and run.work.active > 0 then return end
   if Compensation.awaits_move(run) then return Runs.ask_for_move(run) end
-  if undo and undo.left > 0 then return push_next(run, undo) end
+  if undo and undo.left > 0 then
+    if run.live == 1 and (run.draining or 0) == 0 then push_next(run, undo) end
+    return
+  end
   Runs.set(run, 'undoing', nil)
   Trees.reconsider(run)
+end
+
+-- Does what is next, if anything can be done now: for the run, and for the ancestors that may have waited for it.
+function Compensation.carry_on(run)
+  if Runs.is_unfinished(run) then return end
+  Runs.update_draining(run)
+  for _, each in ipairs(Runs.chain(run)) do
+    if each.undoing then take_next_step(each) end
+  end
 end
 
 Life.stopped.add(function(run)
@@ -80,8 +92,16 @@ Life.stopped.add(function(run)
     run.undo = nil
   elseif run.undo or run.work and run.work.undoable then
     Runs.set(run, 'undoing', true)
-    Compensation.carry_on(run)
   end
+  Compensation.carry_on(run)
+end)
+
+-- An on_failure job runs beside the compensations anyway.
+Hooks.process_gone.add(function(job)
+  local run = job.extras.run and job.extras.cleanup ~= 0 and Runs.find(job.extras.run)
+  if not run then return end
+  Runs.count_lingering(run, -1)
+  Compensation.carry_on(run)
 end)
 
 CleanupJobs.changed.add(function(run, job, state)
@@ -95,8 +115,8 @@ CleanupJobs.changed.add(function(run, job, state)
   end
   entry.state, entry.error = state, state == 'dead' and job.extras.error or nil
   put_entry(run, number, entry)
-  if undo.current ~= number then return end
-  undo.current = nil
+  if job.lingers then Runs.count_lingering(run, 1) end
+  if undo.current == number then undo.current = nil end
   Compensation.carry_on(run)
 end)
 

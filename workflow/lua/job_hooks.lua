@@ -110,6 +110,7 @@ local function ended(job, result)
   if not run then return end
   local index, work = extras.item or 0, run.work
   work.active = work.active - 1
+  if job.lingers then Runs.count_lingering(run, 1) end
   if job.ticket and not job.outcome then Runs.count_running(work, -1) end
   if job.state ~= 'dead' then Db.write('HDEL', Runs.key('work', run), index) end
   if job.state == 'cancelled' and (not job.ticket or job.outcome == 'unstarted') and not extras.begun then

@@ -20,6 +20,7 @@ function Resume.run(run)
   end
   Runs.set(run, 'undoing', nil)
   Runs.set_status(run, 'running')
+  Runs.update_draining(run)
   Runs.bump_version(run)
   Life.start_deadline(run)
   if Life.trip(run, too_many) then return end

@@ -43,6 +43,9 @@ local RUNS = {
     'told', 'stuck', -- its last on_failure job; see workflow/lua/cleanup_jobs.lua
     'marks', -- of a root: what the feature that started it adds to the extras of its tree's jobs
     'traceparent', -- for its jobs and children
+    'lingering', -- how many jobs of its steps and compensations have been cancelled, and still have a process
+    'is_draining', -- it has ended, but has such jobs, or unfinished ones of its step
+    'draining', -- how many runs are so, among it and its descendants
   },
   prepare = function(run, id) run.id = id end,
 }
@@ -106,7 +109,7 @@ function Runs.is_in_step(run)
   return parent and parent.work and Db.read('HGET', Runs.key('work', parent), run.index) == run.id
 end
 
--- Adds to `live`, `failed` or `stuck` of the run and its ancestors.
+-- Adds to `live`, `failed`, `stuck` or `draining` of the run and its ancestors.
 function Runs.add(run, counter, count)
   for _, each in ipairs(Runs.chain(run)) do
     each[counter] = (each[counter] or 0) + count
@@ -124,6 +127,20 @@ function Runs.set(run, field, value)
   count_in_tree(run, -1)
   run[field] = value
   count_in_tree(run, 1)
+end
+
+-- For a change to the run's status or jobs. A run that is being deleted counts in no ancestor.
+function Runs.update_draining(run)
+  local is_draining = not Runs.is_unfinished(run) and (run.lingering or run.work and run.work.active > 0) and true
+    or nil
+  if is_draining == run.is_draining or not Runs.find(run.id) then return end
+  run.is_draining = is_draining
+  Runs.add(run, 'draining', is_draining and 1 or -1)
+end
+
+function Runs.count_lingering(run, count)
+  local lingering = (run.lingering or 0) + count
+  run.lingering = lingering > 0 and lingering or nil
 end
 
 function Runs.set_excused(run, is_excused)

@@ -1,6 +1,7 @@
 -- Does the walks that workflow/lua/walks.lua lists, a few steps in each call, and deletes trees that have expired.
 
 local Call = require('store/lua/call')
+local Compensation = require('workflow/lua/compensation')
 local Db = require('store/lua/db')
 local Functions = require('store/lua/functions')
 local Hints = require('store/lua/hints')
@@ -81,6 +82,8 @@ function Walker.delete(run)
   if not parent then return end
   Runs.add(parent, 'failed', -run.failed)
   if run.stuck then Runs.add(parent, 'stuck', -run.stuck) end
+  if run.draining then Runs.add(parent, 'draining', -run.draining) end
+  Compensation.carry_on(parent)
   Trees.retire_if_over(Runs.root(run))
 end
 
