@@ -1,7 +1,9 @@
 -- Debounce keys: one handler's jobs with one key are a sequence, whose last job takes in pushes until it starts.
--- A dead job leaves the sequence, as the next one has a newer payload.
+-- A dead job leaves the sequence, as the next one has a newer payload. Only the job that has its key's last payload
+-- may be retried: the hash `last_payloads` has its id under the sequence's name, for as long as it could yet run.
 
 local Call = require('store/lua/call')
+local Db = require('store/lua/db')
 local Deadlines = require('jobs/lua/deadlines')
 local Hooks = require('jobs/lua/hooks')
 local Job = require('jobs/lua/job')
@@ -12,8 +14,18 @@ local function name_for(handler, key) return 'd' .. handler .. '\n' .. key end
 
 local function name_of(job) return job.extras.debounce and name_for(job.route.handler, job.extras.debounce) end
 
+local function note_payload(job) Db.write('HSET', 'last_payloads', name_of(job), job.id) end
+
+local function has_last_payload(job) return Db.read('HGET', 'last_payloads', name_of(job)) == job.id end
+
+local function forget_payload(job)
+  if job.extras.debounce and has_last_payload(job) then Db.write('HDEL', 'last_payloads', name_of(job)) end
+end
+
 local function leave(job)
-  if job.extras.debounce and not job.lingers then Sequences.leave(job) end
+  if not job.extras.debounce or job.lingers then return end
+  Sequences.leave(job)
+  if job.state ~= 'dead' then forget_payload(job) end
 end
 
 Sequences.name.add(name_of)
@@ -21,25 +33,28 @@ Sequences.name.add(name_of)
 Hooks.pushed.add(function(job, terms)
   if not terms.debounce then return end
   job.extras.debounce, job.extras.max_delay = terms.debounce, terms.max_delay
+  note_payload(job)
   Sequences.join(job)
 end)
 
-local function class_of(route) return string.match(route.set, '[^\t]*$') end
-
--- An id names its lane, so the job keeps its route, and takes only such figures as that lane may hold.
-local function take_figures(job, route, extras_text)
-  if extras_text == '' or class_of(route) ~= class_of(job.route) then return end
-  for key, value in pairs(cjson.decode(extras_text)) do job.extras[key] = value end
+-- An id names its lane, so a job keeps its route. A push that is held to other limits needs a job of its own.
+-- Memory is no such limit, as a claim goes by each job's own size.
+local function has_same_limits(route, other)
+  return route.queue == other.queue and route.group == other.group and route.limit == other.limit
+    and route.provider_group == other.provider_group and route.cost_class == other.cost_class
+    and route.tokens_class == other.tokens_class
 end
 
 Hooks.absorb.add(function(route, extras_text, terms, payload)
   local id = terms.debounce and Sequences.last(name_for(route.handler, terms.debounce))
   local job = id and Jobs.find(id)
   if not job or job.state ~= 'waiting' and job.state ~= 'delayed' or Job.has_started(job) then return nil end
+  if not has_same_limits(route, job.route) then return nil end
   local extras, was_due = job.extras, job.state == 'waiting'
   Jobs.take_out(job)
-  take_figures(job, route, extras_text)
+  for key, value in pairs(extras_text ~= '' and cjson.decode(extras_text) or {}) do extras[key] = value end
   Job.set_payload(job, payload)
+  note_payload(job)
   Deadlines.set(job, terms)
   extras.max_delay = terms.max_delay or extras.max_delay
   local delay = math.min(terms.delay, Job.made_at_ms(id) + (extras.max_delay or Call.NEVER) - Call.now)
@@ -59,14 +74,15 @@ Hooks.process_gone.add(leave)
 Hooks.withdrawn.add(leave)
 
 Hooks.may_retry.add(function(job)
-  local last = job.extras.debounce and Sequences.last(name_of(job))
-  return last and Job.time_of(last) > Job.time_of(job.id)
-    and string.format('job %s is unfinished and has a later payload for the same debounce key, "%s"', last,
+  return job.extras.debounce and not has_last_payload(job)
+    and string.format('job %s is superseded: there has been a later payload for the same debounce key, "%s"', job.id,
       job.extras.debounce)
 end)
 
 Hooks.revived.add(function(job)
   if job.extras.debounce then Sequences.join(job) end
 end)
+
+Hooks.dismissed.add(forget_payload)
 
 return {}

@@ -151,3 +151,54 @@ def test_the_last_change_of_a_debounced_key_runs_last(site):
     site.open_gate("go")
     site.wait_state(follow_up, "succeeded")
     assert [run.tag for run in site.runs()] == [0, 3] and peak_concurrency(site.runs()) == 1
+
+
+def test_a_debounced_job_takes_the_figures_of_a_later_push(site):
+    site.configure()
+    first = site.push("small", debounce="k", delay="1h", cost=1, tokens=10, memory="20MiB")
+    assert site.push("large", debounce="k", delay="1h", cost=3, tokens=5000, memory="40GiB") == first
+    job = site.job(first)
+    assert (job["cost"], job["tokens"], job["memory_bytes"]) == (3, 5000, 40 << 30)
+
+
+def test_a_debounced_job_that_has_outgrown_every_host_does_not_start(site):
+    site.configure()
+    id = site.push(debounce="k", delay="1h")
+    assert site.push(debounce="k", delay=0, memory="1000GiB") == id
+    site.work("--workers", 1)
+    site.overtake()
+    assert site.job(id)["state"] == "waiting"
+    assert site.push(debounce="k", delay=0, memory="20MiB") == id
+    site.wait_state(id, "succeeded")
+
+
+@pytest.mark.parametrize("other", [{"concurrency_group": "shut"}, {"group": "shut"}, {"queue": "shut"},
+                                   {"tokens": 500}, {"cost": 50}])
+def test_a_debounced_push_under_other_limits_makes_a_follow_up_that_is_held_to_them(site, other):
+    site.configure('[groups.open]\ncost_budget = 5\ntoken_rate = "100/1h"')
+    site.run("pause", "--group", "shut")
+    site.run("pause", "--queue", "shut")
+    options = {"debounce": "k", "delay": 0, "group": "open"}
+    first = site.push({"tag": 1}, **options)
+    (follow_up,) = {site.push({"tag": tag}, **options | other) for tag in (2, 3)}
+    site.work("--workers", 1)
+    site.wait_state(first, "succeeded")
+    site.overtake()
+    job = site.job(follow_up)
+    assert (job["state"], json.loads(job["payload"])) == ("waiting", {"tag": 3})
+
+
+def test_a_dead_job_is_not_retried_over_a_later_change_of_its_debounce_key(site):
+    site.configure()
+    site.work("--workers", 1)
+    old = site.push({"exit": 65}, debounce="k", delay=0)
+    site.wait_state(old, "dead")
+    site.run("retry", old)
+    site.wait_state(old, "dead")
+    site.wait_state(site.push(debounce="k", delay=0), "succeeded")
+    assert "is superseded" in site.run("retry", old, status=1).stderr
+    assert site.json("retry", "--all") == {"retried": 0, "left": 1}
+    site.wait_state(site.push({"exit": 65}, debounce="k", delay=0), "dead")
+    site.run("cancel", site.push(debounce="other", delay="1h"))
+    site.run("purge", "--state", "dead", "--yes")
+    assert site.redis.call("EXISTS", "{queue}:last_payloads", "{queue}:sequences") == 0

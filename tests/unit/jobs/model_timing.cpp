@@ -19,6 +19,11 @@ bool are_of_a_kind(const std::optional<std::int64_t>& one, const std::optional<s
   return one.has_value() == other.has_value() && (one == 0) == (other == 0);
 }
 
+bool have_the_same_limits(const Push& one, const Push& other) {
+  return one.queue == other.queue && one.group == other.group && one.provider == other.provider &&
+         one.limit == other.limit && are_of_a_kind(one.cost, other.cost) && are_of_a_kind(one.tokens, other.tokens);
+}
+
 }  // namespace
 
 const Job* Model::last_with_key_of(const Push& push, const std::string& before) const {
@@ -44,15 +49,15 @@ void Model::expire_if_due(Job& job) {
 }
 
 bool Model::debounced(const Push& push, const std::string& id) {
-  const Job* last = push.debounce.empty() ? nullptr : last_with_key_of(push);
-  if (last == nullptr || last->lease || last->has_started) return false;
+  if (push.debounce.empty()) return false;
+  if (!id.empty()) last_payloads_[{push.handler, push.debounce}] = id;
+  const Job* last = last_with_key_of(push);
+  if (last == nullptr || last->lease || last->has_started || !have_the_same_limits(push, last->push)) return false;
   expect(id == last->id, "a push did not replace the payload of " + last->id);
   Job& job = jobs_.at(id);
   job.push.payload = push.payload;
-  if (are_of_a_kind(push.cost, job.push.cost) && are_of_a_kind(push.tokens, job.push.tokens)) {
-    job.push.cost = push.cost;
-    job.push.tokens = push.tokens;
-  }
+  job.push.cost = push.cost;
+  job.push.tokens = push.tokens;
   if (push.max_delay) job.push.max_delay = push.max_delay;
   set_deadline(job, push);
   enqueue(job,
@@ -61,8 +66,8 @@ bool Model::debounced(const Push& push, const std::string& id) {
 }
 
 bool Model::may_start_again(const Job& job) const {
-  const Job* last = job.push.debounce.empty() ? nullptr : last_with_key_of(job.push);
-  return !has_expired(job) && (last == nullptr || last->id < job.id);
+  const Push& push = job.push;
+  return !has_expired(job) && (push.debounce.empty() || last_payloads_.at({push.handler, push.debounce}) == job.id);
 }
 
 }  // namespace queue::rig

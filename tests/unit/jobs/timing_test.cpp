@@ -148,11 +148,11 @@ TEST_CASE_METHOD(Timed, "A busy debounce key is put off for no longer than its m
   CHECK(redis({"HKEYS", "{queue}:blobs"}).empty());
 }
 
-TEST_CASE_METHOD(Timed, "Dead jobs of a debounce key are retried together, the last change last", "[timing]") {
+TEST_CASE_METHOD(Timed, "Of the dead jobs of a debounce key, only that of the last change is retried", "[timing]") {
   push_and_kill({.payload = "1", .debounce = "k"});
   push_and_kill({.priority = 9, .payload = "2", .debounce = "k"});
   walk("retry_all", JsonObject().add("state", "dead"));
-  CHECK(run_all() == "12");
+  CHECK(run_all() == "2");
 }
 
 TEST_CASE_METHOD(Timed, "A job that is cancelled as it runs holds its key until its process is gone", "[timing]") {

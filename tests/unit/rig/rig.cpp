@@ -210,6 +210,7 @@ std::optional<Resp> Rig::try_sabotaged(const Strings& words) {
                             "moves",
                             "walks",
                             "sequences",
+                            "last_payloads",
                             "held",
                             "deadlines",
                             "stuck_orders"};
