@@ -58,8 +58,8 @@ end)
 -- Returns the outcome, and the job or run that was made or is in the way, or else the cause.
 local function fire(plan)
   if plan.overlaps then return 'skipped', plan.row.last_id end
-  local ok, id, is_new = pcall(Targets.make, plan.row, plan.definition, plan.at_ms)
-  if ok then return is_new and 'fired' or 'skipped', id end
+  local ok, id, has_fired = pcall(Targets.make, plan.row, plan.definition, plan.at_ms)
+  if ok then return has_fired and 'fired' or 'skipped', id end
   if type(id) ~= 'table' or not id.refusal then error(id, 0) end
   return 'failed', nil, string.match(id.refusal, '^%S+ (.*)')
 end

@@ -109,8 +109,8 @@ Once.register('schedule_run', 'adds', function(arguments)
   if arguments[4] ~= '1' and not definition.overlap and Targets.is_unfinished(row) then
     Call.refuse('STATE', 'the last firing, %s, is unfinished; --overlap fires all the same', row.last_id)
   end
-  local id, is_new = Targets.make(row, definition, Schedules.now())
-  Counts.add(row, is_new and 'fired' or 'skipped')
+  local id, has_fired = Targets.make(row, definition, Schedules.now())
+  Counts.add(row, has_fired and 'fired' or 'skipped')
   return { id, definition.workflow and 'run' or 'job' }
 end)
 

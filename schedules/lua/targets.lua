@@ -6,6 +6,7 @@ local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
 local Operate = require('workflow/lua/operate')
 local Push = require('jobs/lua/push')
+local Running = require('jobs/lua/running')
 local Runs = require('workflow/lua/runs')
 local Schedules = require('schedules/lua/schedules')
 
@@ -20,16 +21,19 @@ function Targets.options(definition)
   return Push.options(definition.options, 1)
 end
 
--- Whether the job or run of the latest firing has yet to end. A new run must not meet the last one's compensations.
+-- Whether the job or run of the latest firing has yet to end. A new one must not meet what is left of it: the process
+-- of a cancelled job, or a compensation anywhere in the run's tree.
 function Targets.is_unfinished(row)
   if not row.last_id then return false end
+  if Running.get(row.last_id) then return true end
   local job = Jobs.find(row.last_id)
   if job then return Jobs.is_unfinished(job) end
   local run = Runs.find(row.last_id)
-  return run ~= nil and (Runs.is_unfinished(run) or run.undoing == true)
+  return run ~= nil and (run.status ~= 'succeeded' and run.live > 0 or (run.draining or 0) > 0)
 end
 
--- Returns the id, and whether it is new: another job may have its unique or debounce key. May refuse.
+-- Returns the id, and whether the firing took effect: another job may have its unique key. One that has its debounce
+-- key takes its payload, and is the firing's job. May refuse.
 function Targets.make(row, definition, at)
   local options, terms = Targets.options(definition)
   local payload, last_stamp = Schedules.payload(row, definition), Call.meta.stamp
@@ -42,7 +46,7 @@ function Targets.make(row, definition, at)
   else
     id = Push.one(definition.handler, payload, options, terms, marks)
   end
-  if Job.time_of(id) <= last_stamp then return id, false end
+  if Job.time_of(id) <= last_stamp and not options.debounce then return id, false end
   row.last_id, row.last_at = id, at
   return id, true
 end

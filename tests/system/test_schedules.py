@@ -188,3 +188,39 @@ def test_any_client_sets_and_removes_a_schedule(site):
 def test_check_names_what_is_wrong(site, lines, cause):
     site.configure(f"[schedules.s]\nhandler = 'job'\n{lines}", private=True)
     assert cause in site.run("check", status=2).stderr
+
+
+def test_a_firing_that_replaces_a_debounced_payload_has_fired(site):
+    site.configure()
+    id = site.push("edit", debounce="k", delay="1h")
+    site.run("schedule", "set", "rare", "job", "firing", "--cron", "@yearly", "--debounce", "k", "--delay", "1h")
+    assert site.json("schedule", "run", "rare")["id"] == id
+    rare = schedule(site, "rare")
+    assert (rare["fired"], rare["skipped"], rare["last_id"], site.job(id)["payload"]) == (1, 0, id, "firing")
+
+
+@pytest.mark.parametrize("target, cancel", [
+    ("handler = 'slow'", ["cancel"]), ("workflow = 'step'", ["workflow", "cancel"]),
+    ("workflow = 'undone'", None), ("workflow = 'parent'\npayload = { kids = [{}] }", None)])
+def test_a_firing_is_unfinished_while_anything_of_it_runs(site, target, cancel):
+    site.configure(YEARLY + target + """
+        [handlers.slow]
+        command = ["sh", "-c", "trap '' TERM; touch deaf; until [ -e gates/go ]; do sleep 0.01; done"]
+        [handlers.good]
+        command = ["true"]
+        [handlers.bad]
+        command = ["sh", "-c", "exit 65"]
+        [workflows.step]
+        steps = [{ name = "a", handler = "slow" }]
+        [workflows.undone]
+        steps = [{ name = "a", handler = "good", compensate = "slow" }, { name = "b", handler = "bad" }]
+        [workflows.parent]
+        steps = [{ name = "a", start_workflows = "kids", workflow = "undone" }]""")
+    site.work("--workers", 2)
+    id = site.json("schedule", "run", "rare")["id"]
+    wait_until((site.folder / "deaf").exists)
+    if cancel:
+        site.run(*cancel, id)
+    assert id in site.run("schedule", "run", "rare", status=1).stderr
+    site.open_gate("go")
+    wait_until(lambda: site.run("schedule", "run", "rare", status=None).status == 0)
