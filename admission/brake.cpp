@@ -33,7 +33,7 @@ Monitor::Reading Brake::look(std::shared_ptr<const Config> config, std::map<int,
 }
 
 Monitor::Reading Brake::look_and_watch(Watch watch, Bytes leap) {
-  const Monitor::Reading reading = watch.reading = monitor_.look(*watch.config, watch.workers, leap);
+  Monitor::Reading reading = watch.reading = monitor_.look(*watch.config, watch.workers, leap);
   const bool is_at_risk =
       (watch.is_working || reading.busy > 0) && reading.available &&
       time_to_next_reading(*reading.available - reading.margin, cpus_that_jobs_could_use(watch.workers.size()), 0s);

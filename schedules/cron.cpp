@@ -99,7 +99,7 @@ std::vector<std::string_view> words_in(std::string_view text) {
 }
 
 std::vector<std::string_view> five_fields(std::string_view text) {
-  const auto words = words_in(text);
+  auto words = words_in(text);
   if (!words.empty() && words.front().starts_with('@')) {
     for (const auto& [word, meaning] : shorthands) {
       if (words.size() == 1 && word == words.front()) return words_in(meaning);
