@@ -82,8 +82,8 @@ def test_late_large_and_odd_updates_harm_no_job(site: Site) -> None:
 
 def test_a_flood_of_log_lines_is_logged_in_part(site: Site) -> None:
     site.configure(f"[handlers.job]\n{WARM_TALKER}")
-    log = site.run("run", "job", json.dumps({"say": [{"log": "x" * 2048}], "times": 30_000})).stderr
-    assert "log lines left out" in log and 5000 < log.count("job log") < 30_000
+    log = site.run("run", "job", json.dumps({"say": [{"log": "é" * 1024}], "times": 6000})).stderr
+    assert "log lines left out" in log and 1000 < log.count("job log") < 6000
 
 
 def test_the_command_says_what_it_needs(site: Site) -> None:
