@@ -41,6 +41,10 @@ BOOST_DESCRIBE_STRUCT(Rehearsal, (), (objections, keys))
 
 bool is_ended_state(std::string_view state) { return state == "succeeded" || state == "dead" || state == "cancelled"; }
 
+bool has_run_out(std::optional<Duration> patience, Instant began) {
+  return patience && elapsed(began, Clock::now()) >= *patience;
+}
+
 std::vector<std::string> states_of(const JobSelector& selector) {
   if (selector.state) return {*selector.state};
   return {job_states.begin(), job_states.end()};
@@ -76,6 +80,7 @@ class Lister {
 
   void read(const std::string& state) {
     request_.state = state;
+    began_ = Clock::now();
     if (paging_.newest && is_ended_state(state)) {
       // Cancelled jobs are listed by time among the succeeded ones, which are far more.
       const bool has_index = request_.group || request_.handler || state == "cancelled";
@@ -88,18 +93,19 @@ class Lister {
   }
 
   JobPage page() {
-    JobPage page;
+    JobPage page{.is_partial = is_partial_};
     for (auto& [place, job] : jobs_) page.jobs.push_back(std::move(job));
     if (paging_.newest) std::ranges::reverse(page.jobs);
     if (page.jobs.size() <= paging_.max_jobs) return page;
     page.jobs.pop_back();
+    if (is_partial_) return page;
     const auto [time, id] = place_in_list(page.jobs.back(), paging_.newest);
     page.next = paging_.newest ? fmt::format("{}-{}", time, id) : id;
     return page;
   }
 
  private:
-  /// Returns whether it came to the end.
+  /// Returns whether it is done with the state.
   bool read_pages(int max_pages) {
     request_.cursor.clear();
     for (int pages = 0; pages < max_pages; ++pages) {
@@ -107,6 +113,10 @@ class Lister {
       for (std::size_t at = 1; at < reply.size(); ++at) add(parse_job_view(reply[at]));
       request_.cursor = reply.at(0);
       if (request_.cursor.empty()) return true;
+      if (has_run_out(paging_.patience, began_)) {
+        is_partial_ = true;
+        return true;
+      }
     }
     return false;
   }
@@ -138,6 +148,8 @@ class Lister {
   std::optional<ListPlace> start_;
   std::map<ListPlace, JobView> jobs_;
   ByName<ListPlace> places_;  ///< of `jobs_`, by id
+  Instant began_;             ///< with this state
+  bool is_partial_ = false;
 };
 
 void add_count(CauseCount& sum, const CauseCount& more) {
@@ -221,7 +233,9 @@ JobPage list_jobs(Client& client, const JobSelector& selector, const JobPaging& 
   return lister.page();
 }
 
-CauseCounts count_by_cause(Client& client, const JobSelector& selector, std::int64_t max_jobs) {
+CauseCounts count_by_cause(Client& client, const JobSelector& selector, std::int64_t max_jobs,
+                           std::optional<Duration> patience) {
+  const Instant began = Clock::now();
   CauseCounts counts;
   ByName<CauseCount> causes;
   std::int64_t jobs = 0;
@@ -230,7 +244,7 @@ CauseCounts count_by_cause(Client& client, const JobSelector& selector, std::int
     request.state = state;
     if (state == "dead" && !selector.group && !selector.handler) request.by_end = true;
     do {
-      counts.is_partial = jobs >= max_jobs;
+      counts.is_partial = jobs >= max_jobs || has_run_out(patience, began);
       if (counts.is_partial) break;
       const Parts reply = client.call("causes", {encode_json(request)});
       request.cursor = reply.at(0);

@@ -38,11 +38,13 @@ struct JobPaging {
   std::size_t max_jobs = 100;        ///< at least 1
   bool newest = false;               ///< latest time first, in place of first pushed first
   std::optional<std::string> after;  ///< a page's `next`, or the id of its last job; else InputError
+  std::optional<Duration> patience;  ///< with each state, after which it goes on to the next
 };
 
 struct JobPage {
   std::vector<JobView> jobs;
   std::optional<std::string> next;  ///< only if another job follows
+  bool is_partial = false;          ///< patience ran out: jobs that belong here may be missing, and there is no `next`
 };
 
 [[nodiscard]] JobPage list_jobs(Client& client, const JobSelector& selector, const JobPaging& paging = {});
@@ -60,13 +62,13 @@ BOOST_DESCRIBE_STRUCT(CauseCount, (), (cause, count, example, first_at_ms, last_
 
 struct CauseCounts {
   std::vector<CauseCount> causes;  ///< the most frequent first
-  bool is_partial = false;         ///< it stopped at `max_jobs`
+  bool is_partial = false;         ///< it stopped early
 };
 
-/// Reads every job that matches, or stops soon after `max_jobs`. Without a group or a handler to
+/// Reads every job that matches, or stops soon after `max_jobs` or `patience`. Without a group or a handler to
 /// go by, it reads the dead jobs newest first.
-[[nodiscard]] CauseCounts count_by_cause(Client& client, const JobSelector& selector,
-                                         std::int64_t max_jobs = INT64_MAX);
+[[nodiscard]] CauseCounts count_by_cause(Client& client, const JobSelector& selector, std::int64_t max_jobs = INT64_MAX,
+                                         std::optional<Duration> patience = std::nullopt);
 
 /// With no state in the selector: retry takes dead jobs; cancel, unfinished ones; purge, all, and it ends running ones.
 enum class JobAction : std::uint8_t { retry, cancel, purge };

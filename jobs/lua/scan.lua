@@ -102,6 +102,7 @@ end
 
 local function read_lanes(filter, position, jobs)
   if filter.handler and not has_waiting(filter.handler) then return nil end
+  if filter.queue and Accounts.get('q' .. filter.queue).waiting == 0 then return nil end
   local walk = walk_of(filter, 'waiting', Waiting.MEMBER_PATTERN, filter.group and filter.group .. '\t' or '', 0)
   local members, tags = {}, {}
   Waiting.save()

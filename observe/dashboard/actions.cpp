@@ -29,7 +29,7 @@ Json act_on_ids(const ActionContext& context) {
       if (action == JobAction::retry) retry_job(context.client, std::string(id));
       if (action == JobAction::cancel) cancel_job(context.client, std::string(id));
       if (action == JobAction::purge) purge_job(context.client, std::string(id));
-      context.jobs_done = ++count.done;
+      ++count.done;
     } catch (const StoreError& error) {
       if (error.fault() != StoreFault::state) throw;
       ++count.left;
@@ -101,13 +101,14 @@ Json fire_schedule(const ActionContext& context) {
 
 constexpr std::array<ApiAction, 9> api_actions{{
     {"jobs/chosen", "action ids", act_on_ids},
-    {"jobs/matching", "action state queue handler group error cause run step since until", act_on_selector},
+    {"jobs/matching", "action state queue handler group error cause run step since until", act_on_selector,
+     ApiTrack::bulk},
     {"pause", "queue group for", pause_account},
     {"resume", "queue group", resume_account},
     {"limit", "queue group key value", set_limit},
     {"run/signal", "id event data step", signal_a_run},
-    {"run/retry", "id latest", retry_a_run},
-    {"run/cancel", "id", cancel_a_run},
+    {"run/retry", "id latest", retry_a_run, ApiTrack::bulk},
+    {"run/cancel", "id", cancel_a_run, ApiTrack::bulk},
     {"schedule/run", "name overlap", fire_schedule},
 }};
 

@@ -4,7 +4,7 @@
 #include <atomic>
 #include <string_view>
 
-#include "observe/dashboard/parameters.hpp"
+#include "observe/dashboard/readings.hpp"
 
 namespace queue {
 
@@ -12,13 +12,14 @@ struct ActionContext {
   Client& client;
   const Config& config;
   const Parameters& asked;
-  std::atomic<std::int64_t>& jobs_done;  ///< so far, for the page to show
+  std::atomic<std::int64_t>& jobs_done;  ///< by a bulk action so far, for the page to show
 };
 
 struct ApiAction {
   std::string_view name;
   std::string_view keys;  ///< that it takes, with spaces between them
   Json (*act)(const ActionContext&);
+  ApiTrack track = ApiTrack::brief;
 };
 
 /// Null if there is none.

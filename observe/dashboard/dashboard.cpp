@@ -86,8 +86,9 @@ Dashboard::Dashboard(EventLoop& loop, const PoolView& pool, Reader& reader, Flee
       reader_(reader),
       fleet_(fleet),
       sampler_(loop),
-      searcher_(loop, pool.config->redis),
-      actor_(loop, pool.config->redis) {
+      brief_(loop, pool.config->redis),
+      bulk_(loop, pool.config->redis),
+      whole_searches_(loop, pool.config->redis) {
   sampler_.after(History::interval / 4, [this] { sample(); });
 }
 
@@ -110,6 +111,10 @@ JsonObject Dashboard::pool_json(const HttpRequest& request, bool may_act) const 
       .add("samples", history_.since(since_ms));
 }
 
+Reader& Dashboard::reader_for(ApiTrack track) {
+  return track == ApiTrack::look_up ? reader_ : track == ApiTrack::brief ? brief_ : bulk_;
+}
+
 void Dashboard::hand_to(Reader& reader, std::function<Json(Client&)> work, Respond respond) {
   if (reader.is_crowded()) return respond(error_response(HttpStatus::too_many_requests, "too many requests at once"));
   askers_[++last_asker_] = std::move(respond);
@@ -122,7 +127,7 @@ void Dashboard::read(std::string_view name, const HttpRequest& request, Respond 
   const ApiReading* reading = api_reading_named(name);
   if (reading == nullptr) return respond(error_response(HttpStatus::not_found, "there is nothing to read here"));
   hand_to(
-      reading->is_search ? searcher_ : reader_,
+      request.query.contains("whole") ? whole_searches_ : reader_for(reading->track),
       [reading, asked = Parameters(request.query)](Client& client) { return reading->read(client, asked); },
       std::move(respond));
 }
@@ -140,16 +145,15 @@ void Dashboard::act(std::string_view name, const HttpRequest& request, Respond r
   const std::string what = logged_text(asked);
   log::info("action asked for", {{"action", action->name}, {"request", what}, {"client", request.client}});
   const auto work = [this, action, asked, config = pool_.config](Client& client) {
-    jobs_done_ = 0;
     return action->act({client, *config, asked, jobs_done_});
   };
-  hand_to(actor_, work, [this, action, what, respond = std::move(respond)](HttpResponse response) {
+  hand_to(reader_for(action->track), work, [this, action, what, respond = std::move(respond)](HttpResponse response) {
     const bool is_done = response.status == HttpStatus::ok;
     log::write(
         is_done ? log::Level::info : log::Level::warn, is_done ? "action done" : "action failed",
         {{"action", action->name}, {"request", what}, {"answer", utf8_prefix(*response.body, max_logged_bytes)}});
     if (response.status == HttpStatus::not_found) response.status = HttpStatus::conflict;
-    jobs_done_ = 0;
+    if (action->track == ApiTrack::bulk) jobs_done_ = 0;
     fleet_.expire();
     respond(response);
   });

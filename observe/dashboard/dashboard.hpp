@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "observe/dashboard/history.hpp"
+#include "observe/dashboard/readings.hpp"
 #include "observe/fleet_cache.hpp"
 #include "observe/http/http.hpp"
 
@@ -20,6 +21,7 @@ class Dashboard {
   void sample();
   void read(std::string_view name, const HttpRequest& request, Respond respond);
   void act(std::string_view name, const HttpRequest& request, Respond respond);
+  [[nodiscard]] Reader& reader_for(ApiTrack track);
   void hand_to(Reader& reader, std::function<Json(Client&)> work, Respond respond);
   [[nodiscard]] JsonObject pool_json(const HttpRequest& request, bool may_act) const;
 
@@ -32,10 +34,10 @@ class Dashboard {
   /// The requests that await a look-up. They stay here, since the reader's thread must not hold a connection.
   std::map<std::uint64_t, Respond> askers_;
   std::uint64_t last_asker_ = 0;
-  std::atomic<std::int64_t> jobs_done_ = 0;  ///< by the action that is under way
-  /// Searches and actions can take long, and hold up neither each other nor the metrics.
-  Reader searcher_;
-  Reader actor_;
+  std::atomic<std::int64_t> jobs_done_ = 0;  ///< by the bulk action that is under way
+  Reader brief_;
+  Reader bulk_;
+  Reader whole_searches_;
 };
 
 }  // namespace queue

@@ -16,6 +16,12 @@ constexpr std::size_t max_bytes_read_unasked = 256 << 10;
 constexpr std::size_t rows_a_page = 50;
 constexpr std::int64_t jobs_counted_unasked = 10'000;
 constexpr std::size_t causes_shown = 200;
+constexpr Duration patience_with_a_list = 700ms;
+constexpr Duration patience_with_a_count = 1500ms;
+
+std::optional<Duration> unless_whole(const Parameters& asked, Duration patience) {
+  return asked.has("whole") ? std::nullopt : std::optional(patience);
+}
 
 /// The start of what a user or a handler wrote.
 Json shown_bytes(const BytesPreview& preview) {
@@ -49,15 +55,17 @@ Json read_job(Client& client, const Parameters& asked) {
 }
 
 Json read_jobs(Client& client, const Parameters& asked) {
-  const JobPage page =
-      list_jobs(client, asked.selector(), {rows_a_page, asked.text("order") != "oldest", asked.text("after")});
+  const JobPage page = list_jobs(
+      client, asked.selector(),
+      {rows_a_page, asked.text("order") != "oldest", asked.text("after"), unless_whole(asked, patience_with_a_list)});
   JsonArray rows;
   for (const JobView& job : page.jobs) rows.add(to_json(job));
-  return JsonObject().add("rows", rows).add("next", page.next);
+  return JsonObject().add("rows", rows).add("next", page.next).add("is_partial", page.is_partial);
 }
 
 Json read_causes(Client& client, const Parameters& asked) {
-  CauseCounts counts = count_by_cause(client, asked.selector(), asked.has("whole") ? INT64_MAX : jobs_counted_unasked);
+  CauseCounts counts = count_by_cause(client, asked.selector(), asked.has("whole") ? INT64_MAX : jobs_counted_unasked,
+                                      unless_whole(asked, patience_with_a_count));
   std::int64_t jobs = 0;
   for (const CauseCount& each : counts.causes) jobs += each.count;
   JsonObject json;
@@ -117,12 +125,12 @@ Json read_schedules(Client& client, const Parameters& asked) {
 }
 
 constexpr std::array<ApiReading, 8> api_readings{{{"job", read_job},
-                                                  {"jobs", read_jobs, true},
-                                                  {"causes", read_causes, true},
-                                                  {"rehearsal", read_rehearsal, true},
+                                                  {"jobs", read_jobs, ApiTrack::brief},
+                                                  {"causes", read_causes, ApiTrack::brief},
+                                                  {"rehearsal", read_rehearsal, ApiTrack::bulk},
                                                   {"group", read_group},
                                                   {"run", read_run},
-                                                  {"runs", read_runs, true},
+                                                  {"runs", read_runs, ApiTrack::brief},
                                                   {"schedules", read_schedules}}};
 
 }  // namespace

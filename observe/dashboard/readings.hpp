@@ -7,10 +7,17 @@
 
 namespace queue {
 
+/// Each has a thread and a connection of its own, so that nothing short waits for something long.
+enum class ApiTrack : std::uint8_t {
+  look_up,  ///< a few calls, beside the metrics
+  brief,    ///< a second or two at most; a search that is asked for `whole` has a further track
+  bulk,     ///< an action on any number of jobs, or its count
+};
+
 struct ApiReading {
   std::string_view name;
   Json (*read)(Client&, const Parameters&);
-  bool is_search = false;  ///< it may go through many jobs, and must not hold up the other readings
+  ApiTrack track = ApiTrack::look_up;
 };
 
 /// Null if there is none.

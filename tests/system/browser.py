@@ -53,7 +53,7 @@ class Browser:
             if (location.hash === hash) return done();
             addEventListener('hashchange', () => done(), { once: true });
             location.hash = hash;""", f"#/{place}")
-        wait_until(lambda: not self.js("return isArriving"))
+        wait_until(lambda: self.js("return !document.querySelector('[data-key=loading]')"))
         self.wait_text(*parts)
 
     def text(self) -> str:

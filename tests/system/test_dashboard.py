@@ -69,6 +69,8 @@ def check_lists(site, browser, incident):
     browser.driver.find_element("name", "group").send_keys("tenant:globex", Keys.ENTER)
     wait_until(lambda: ids(browser.rows("jobs")) == listed(site, "--group", "tenant:globex"))
     assert browser.driver.current_url.endswith("#/jobs?group=tenant%3Aglobex")
+    browser.go("queue/default", "29 behind tenant:globex")
+    assert browser.tiles() == {"waiting": "30", "running": "2", "delayed": "4", "dead": "53"}
     browser.go("jobs?since=then", "since: ", "Filter")
     browser.go(f"job/{incident.blocked[0]}", site.json("why", incident.blocked[0])["message"])
     browser.go(f"job/{incident.export}", 'Progress {"page":3}')
@@ -135,7 +137,7 @@ def check_actions(site, browser):
     shown = ids(browser.rows("jobs"))
     browser.driver.find_element("css selector", ".rows input").send_keys(Keys.SPACE)
     newer = site.push(delay="1h")
-    wait_until(lambda: browser.js("return document.querySelector('.held')"))
+    wait_until(lambda: browser.js("return document.querySelector('.held') !== null"))
     assert ids(browser.rows("jobs")) == shown
     browser.use("Cancel")
     browser.confirm("Cancel 1 job?", "Cancel 1", "Cancelled 1 job.")
@@ -186,6 +188,8 @@ def test_a_reader_on_a_phone_behind_a_proxy_from_empty_through_markup_to_an_outa
         concurrency_limit = 0
         [handlers.{name}]
         {WARM}
+        [queues.small]
+        cost_budget = 1
         [handlers.broken]
         command = ["./no-such-tool"]
         [workflows.{name}]
@@ -197,6 +201,10 @@ def test_a_reader_on_a_phone_behind_a_proxy_from_empty_through_markup_to_an_outa
     browser.driver.get(f"http://127.0.0.1:{proxy.server_port}/ops/queue/")
     wait_until(lambda: browser.driver.find_elements("name", "token"))[0].send_keys("read", Keys.ENTER)
     browser.wait_text("read-only", "No jobs yet", "No job is dead", "Backlog", "Throughput", "Latency", "Memory")
+
+    site.push(queue="small", cost=2)
+    browser.wait_text("cost exceeds budget", "the oldest for")
+    assert "no backlog" not in browser.text()
 
     held = site.push(MARKUP, queue=MARKUP, group=MARKUP)
     turned = site.push(handler="absent", group=f"{RIGHT_TO_LEFT}\u202e", queue=RIGHT_TO_LEFT)

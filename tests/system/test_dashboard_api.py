@@ -94,6 +94,14 @@ def test_one_job_of_any_state_is_purged_and_its_like_stay(site, redis, group):
     wait_until(lambda: [job["id"] for job in site.json("jobs")], lambda left: left == ids[1::2])
 
 
+def test_a_count_that_stops_early_says_so(site, redis):
+    served = Served(site)
+    site.push_many([{"delay": "1h"}] * 10_500)
+    early, whole = served.api("causes?state=delayed"), served.api("causes?state=delayed&whole=1")
+    assert early["is_partial"] and early["jobs"] < 10_500
+    assert (whole["is_partial"], whole["jobs"]) == (False, 10_500)
+
+
 def test_a_large_payload_and_result_are_read_only_when_asked_for(site, redis):
     served = Served(site)
     payload = json.dumps("x" * (2 << 20))

@@ -49,9 +49,20 @@ function limitsCard(kind, name, account, { plans }) {
   })));
 }
 
-/** @type {(selector: Query, pool: Pool) => Promise<Content>} */
-async function oldestWaitingCard(selector, pool) {
-  const [oldest] = (await ask('jobs', { ...selector, state: 'waiting', order: 'oldest' })).rows;
+/** @type {(queue: string, pool: Pool) => Promise<Content>} */
+async function queueWaitsCard(queue, pool) {
+  const waiting = (await ask('fleet')).waiting.filter(each => each.queue === queue);
+  return waiting.length > 0 && card('What holds work back', 'waiting jobs by reason',
+    tag('ul.waits.rows', ...waiting.map(each => waitingItem(each, pool))));
+}
+
+/** @type {(group: string, pool: Pool) => Promise<Content>} */
+async function groupWaitsCard(group, pool) {
+  const { rows: [oldest], is_partial } = await ask('jobs', { group, state: 'waiting', order: 'oldest' });
+  if (!oldest && !is_partial) {
+    return card('As a provider', '', tag('p', 'The jobs that count against this group are not its own, so its lists ',
+      'leave them out. ', link('#/', 'The overview'), ' has what they wait for.'));
+  }
   const job = oldest && await ask('job', { id: oldest.id }).catch(error => {
     if (error instanceof Refusal && error.status === 404) return null;
     throw error;
@@ -79,7 +90,7 @@ async function accountPage(kind, name, account, pool) {
       tag('dl.tiles.four', stateTile('waiting', 'warn', account.waiting), stateTile('running', 'busy', account.running),
         stateTile('delayed', 'violet', delayed.jobs, delayed.is_partial),
         stateTile('dead', 'bad', dead.jobs, dead.is_partial)),
-      account.waiting > 0 && await oldestWaitingCard(selector, pool),
+      account.waiting > 0 && await (kind === 'queue' ? queueWaitsCard : groupWaitsCard)(name, pool),
       limitsCard(kind, name, account, pool), causesCard(dead, { ...selector, state: 'dead' })],
   };
 }

@@ -258,7 +258,7 @@ interface Readings {
   queue: LimitedAccount | null;
   group: LimitedAccount;
   job: JobDetails;
-  jobs: Rows<Job>;
+  jobs: Rows<Job> & { is_partial: boolean };
   causes: Causes;
   rehearsal: BulkCount & { since: string | null; until: string };
   runs: Rows<Run>;

@@ -103,13 +103,16 @@ async function jobsPage({ query }) {
       selectorForm('jobs', query, choice('State', 'state', anyOf(JOB_STATES), query.state),
         choice('Order', 'order', [['', 'newest first'], ['oldest', 'oldest first']], query.order)),
       await unlessBadInput(async () => {
-        const { rows, next } = await ask('jobs', query);
+        const { rows, next, is_partial } = await ask('jobs', query);
+        const none = is_partial ? 'None so far.' : query.after ? 'The jobs that were here have moved on.'
+          : 'No job matches.';
         return keyed('jobs', tag('section.card',
+          is_partial && keyed('partial', tag('p.partial', 'The search stopped early, so jobs may be missing here. ',
+            'Narrow the filter, or ', link(address('jobs', { ...query, whole: '1' }), 'search them all'), '.')),
           session.mayAct && rows.length > 0 && keyed('toolbar', tag('div.toolbar',
             element('h2', { id: 'scope' }, scopeText()),
             tag('div.buttons', ...jobButtons('listedJobs', selectorIn(query), query.state)))),
-          rows.length > 0 ? jobsTable(rows, session.mayAct)
-            : nothing(query.after ? 'The jobs that were here have moved on.' : 'No job matches.'),
+          rows.length > 0 ? jobsTable(rows, session.mayAct) : nothing(none),
           pager('jobs', query, next)));
       })],
   };
@@ -119,8 +122,10 @@ async function jobsPage({ query }) {
 function causesCard({ causes, jobs, cause_count, is_partial }, selector) {
   const summary = tag('span', `${counted(jobs, 'job')}, ${counted(cause_count, 'cause')}`,
     cause_count > causes.length && `; the ${causes.length} most frequent`,
-    is_partial && tag('span', '; there are more: ', link(address('dead', { ...selector, whole: '1' }), 'count all')));
-  return card('Dead jobs by cause', jobs > 0 && summary, jobs === 0 ? nothing('No dead job matches.')
+    is_partial && tag('span', '; the count stopped early: ',
+      link(address('dead', { ...selector, whole: '1' }), 'count all')));
+  const none = is_partial ? 'None so far.' : 'No dead job matches.';
+  return card('Dead jobs by cause', (jobs > 0 || is_partial) && summary, jobs === 0 ? nothing(none)
     : table(['Cause', '#Jobs', 'Handlers', 'Latest', ''], causes.map(({ cause, count, handlers, ...latest }) => [cause,
       link(address('jobs', { ...selector, cause }), tag('span.error', cause || 'no error')),
       `${formatCount(count)}${is_partial ? '+' : ''}`, tag('span.names', ...Object.keys(handlers).map(named)),

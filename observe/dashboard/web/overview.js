@@ -99,7 +99,7 @@ function supervisorRow(each, here) {
 
 /** @type {(fleet: Fleet, here: Pool) => HTMLElement} */
 const supervisorsCard = ({ supervisors, supervisors_disagree }, here) =>
-  card('Supervisors', supervisors_disagree && pill('warn', 'their configs disagree; the strictest decides'),
+  card('Supervisors', supervisors_disagree && pill('warn', 'configs disagree'),
     table(['Host', 'Queues', 'Size set by', '#Busy workers', '#Bounds', '#Free memory'],
       supervisors.map(each => supervisorRow(each, here))));
 

@@ -32,7 +32,7 @@ function standingNotes(run) {
     run.items !== null && `${run.items_done} of ${run.items} items done, ${run.items_failed} failed, `
       + `${run.items_running} running, ${run.items_waiting} waiting`,
     run.status === 'waiting' && tag('span', run.events.length > 0 ? 'takes ' : 'sleeps',
-      tag('span.names', ...run.events.map(named)), until)];
+      ...run.events.flatMap((event, i) => [i > 0 && ' or ', named(event)]), until)];
 }
 
 /** @type {(name: string, status: string, notes: Content[], time: string) => HTMLElement} */
