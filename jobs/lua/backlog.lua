@@ -16,7 +16,7 @@ local Waiting = require('jobs/lua/waiting')
 local Why = require('jobs/lua/why')
 
 local SAMPLE = 32
-local BLOCKERS_NAMED = 5
+local BLOCKERS_NAMED = 32
 local LONGEST_WINDOW_MS = 300000
 
 -- A list of { job, count, weight, lane }, where each stands for `weight` times its `count` jobs.

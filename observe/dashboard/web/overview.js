@@ -1,5 +1,6 @@
 // The first page: what holds work back, then the fleet's queues, handlers and supervisors.
 
+const BLOCKERS_SHOWN = 5;
 const DEAD_JOBS_ON_OVERVIEW = 5;
 
 /** @param {Fleet} fleet */
@@ -25,9 +26,10 @@ function totals({ jobs, queues, waiting }) {
  * @param {WaitingJobs} waiting
  */
 function blockerLines({ blockers, jobs, is_estimate }) {
-  const others = jobs - blockers.reduce((sum, blocker) => sum + blocker.jobs, 0);
+  const shown = blockers.slice(0, BLOCKERS_SHOWN);
+  const others = jobs - shown.reduce((sum, blocker) => sum + blocker.jobs, 0);
   return [
-    ...blockers.map(({ obstacle, jobs: count }) => tag('p.faint',
+    ...shown.map(({ obstacle, jobs: count }) => tag('p.faint',
       `${is_estimate ? 'at least ' : ''}${formatCount(count)} behind `, tenantLink(obstacle.name), ': ',
       obstacle.setting === 'paused' ? 'paused' : budgetFigures(budgetOf(obstacle)))),
     others > 0 && tag('p.faint', is_estimate ? 'and more, behind these or other groups'
