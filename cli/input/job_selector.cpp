@@ -36,6 +36,8 @@ JobSelector job_selector_of(const Arguments& arguments, const std::vector<std::s
   if (selector.state == "all") selector.state.reset();
   // A script's unset variable must not select every job.
   if (selector.error == "") throw InputError("--error must not be empty");
+  if (selector.cause == "" && selector.state != "dead")
+    throw InputError("--cause must not be empty, unless with --state dead for the jobs that died with no error");
   if (selector.since_ms && selector.until_ms && *selector.since_ms >= *selector.until_ms)
     throw InputError("--since must be earlier than --until; a duration means that long ago");
   return selector;

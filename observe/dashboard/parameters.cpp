@@ -42,6 +42,10 @@ JobSelector Parameters::selector() const {
   const auto state = name("state");
   if (state && std::ranges::count(job_states, *state) == 0)
     throw InputError(fmt::format("{} is not a state of a job", excerpt(*state)));
+  // A client's unset variable must not select every job.
+  if (text("error") == "") throw InputError("error must not be empty");
+  if (text("cause") == "" && state != "dead")
+    throw InputError("cause must not be empty, unless with the state dead for the jobs that died with no error");
   return {.state = state,
           .queue = name("queue"),
           .handler = name("handler"),

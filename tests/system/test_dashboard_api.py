@@ -113,3 +113,12 @@ def test_a_large_payload_and_result_are_read_only_when_asked_for(site, redis):
     assert job["payload"] == job["result"] == {"bytes": len(payload), "text": None, "is_cut": True}
     assert served.api(f"job?id={id}&large=1")["result"]["text"] == payload[:64 << 10]
     assert redis.client.info("stats")["total_net_output_bytes"] - before < 300_000
+
+
+def test_an_empty_selector_is_refused(site, redis):
+    id = site.push(delay="1h")
+    served = Served(site)
+    for key in ("state", "queue", "handler", "group", "error", "cause", "run", "step", "since"):
+        assert key in served.api(f"rehearsal?action=purge&{key}=", 400)["error"]
+        assert key in served.api("jobs/matching", 400, action="purge", until="0s", **{key: ""})["error"]
+    assert served.api("jobs?state=dead&cause=")["rows"] == [] and site.job(id)["state"] == "delayed"

@@ -190,3 +190,15 @@ def test_a_duration_means_that_long_ago(site, redis):
     id = site.push()
     assert ids(listed(site, "--since", "1h", "--until", int(time.time()) + 60)) == [id]
     assert listed(site, "--until", "1h") == listed(site, "--since", "2199-01-01T00:00Z") == []
+
+
+def test_an_empty_selector_is_refused(site):
+    site.configure(HANDLERS)
+    id = site.push()
+    for flag in ("--queue", "--handler", "--group", "--error", "--cause", "--run", "--step", "--since", "--until"):
+        for command in (["jobs"], ["retry", "--all"], ["cancel", "--all"], ["purge", "--state", "all", "--yes"]):
+            assert flag in site.run(*command, flag, "", status=2).stderr
+    for flag in ("--group", "--workflow", "--status"):
+        for command in (["cancel"], ["retry"], ["purge", "--yes"]):
+            assert flag in site.run("workflow", *command, flag, "", status=2).stderr
+    assert listed(site, "--state", "dead", "--cause", "") == [] and ids(listed(site)) == [id]
