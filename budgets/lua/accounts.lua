@@ -42,7 +42,7 @@ local ACCOUNTS = CachedRows.define({
     'taken_only', -- that claim's handler, if its worker could take no other
     'waiting', -- of a group: only the jobs that name it as their provider, and its own that wait aside
     'listed', -- in `queues` or `groups`
-    'delayed',
+    'delayed', -- of a group: only others' jobs that name it as their provider
     'parked', -- how many lanes are parked on this account
     'blocked', -- the account has refused a job since its last wake hint
     'contended_at', -- when a refusal last left a worker idle
@@ -139,10 +139,18 @@ function Accounts.waiting_in_group(group, max_handlers)
   return waiting + Accounts.count_in_lanes.first(group.name, handlers.by_name)
 end
 
+function Accounts.count_delayed_at_provider(route, count)
+  if not route.provider_group or route.provider_group == route.group then return end
+  local provider = get('g' .. route.provider_group)
+  provider.delayed = provider.delayed + count
+  change(provider)
+end
+
 function Accounts.count_delayed(route, count)
   local queue = get(route.queue_account)
   Call.meta.delayed, queue.delayed = Call.meta.delayed + count, queue.delayed + count
   change(queue)
+  Accounts.count_delayed_at_provider(route, count)
 end
 
 -- The accounts that a job on this route is charged to, given its handler's `groups`. Also returns how many of them,

@@ -6,7 +6,6 @@
 
 local Accounts = require('budgets/lua/accounts')
 local Answers = require('jobs/lua/answers')
-local Db = require('store/lua/db')
 local Functions = require('store/lua/functions')
 local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
@@ -48,27 +47,36 @@ Functions.register('rehearse_removal', 'reads', function(arguments)
   return take_step(arguments[1], arguments[2], arguments[3], true)
 end)
 
-Removal.add('watch', function(removal, cursor)
-  local members = Index.after('ghosts', cursor, GHOSTS_A_STEP)
+-- How many of a page of the ghosts are the group's, and the cursor for the next page.
+local function count_ghosts(group, cursor)
+  local members, count = Index.after('ghosts', cursor, GHOSTS_A_STEP), 0
   for _, member in ipairs(members) do
-    if Running.get(string.sub(member, -Job.ID_LENGTH)).route.group == removal.group then removal.count('stopping') end
+    if Running.get(string.sub(member, -Job.ID_LENGTH)).route.group == group then count = count + 1 end
   end
-  return members[GHOSTS_A_STEP]
+  return count, members[GHOSTS_A_STEP]
+end
+
+Removal.add('watch', function(removal, cursor)
+  local count, next_cursor = count_ghosts(removal.group, cursor)
+  for _ = 1, count do removal.count('stopping') end
+  return next_cursor
 end)
 
 Removal.add('forget', function(removal, cursor) return Unique.free_group(removal.group, cursor) end)
 
 Removal.add('forget', function(removal, cursor) return Answers.drop_group(removal.group, cursor) end)
 
--- Whether other groups' jobs count against the account. Its cancelled jobs may still be among those that run.
-local function is_provider(account)
-  return Limits.handlers_in(account.name)[1] or account.waiting > 0
-    or account.running > Db.read('ZCARD', 'ghosts')
-end
-
-Removal.add('forget', function(removal)
+-- The limits stay if other groups' jobs count against them. The group's own cancelled jobs may still be among those
+-- that run, so the cursor has how many running jobs are not known to be such, and where to look on.
+Removal.add('forget', function(removal, cursor)
   local account = Accounts.get('g' .. removal.group)
-  if is_provider(account) then return removal.count('is_provider') end
+  local others, position = string.match(cursor, '^(%d+) (.*)')
+  local own, next_position = count_ghosts(removal.group, position or '')
+  others = (tonumber(others) or account.running) - own
+  if others > 0 and next_position then return string.format('%d %s', others, next_position) end
+  if others > 0 or account.waiting + account.delayed > 0 or Limits.handlers_in(account.name)[1] then
+    return removal.count('is_provider')
+  end
   local before = Limits.of(account)
   RunTimeLimits.put(account.id, RunTimeLimits.get(account.id), {})
   Limits.look_again(account)

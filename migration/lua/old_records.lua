@@ -1,6 +1,7 @@
 -- The records of format 1. `index:STATE` had their ids alone, a record had no ending, and nothing said whose job had
--- left a unique key behind.
+-- left a unique key behind. A provider's delayed jobs were not counted.
 
+local Accounts = require('budgets/lua/accounts')
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
 local Dead = require('jobs/lua/dead')
@@ -29,6 +30,7 @@ local function move(ids)
     -- A push during the migration may have made a record give way.
     local job = text and Records.parse(text)
     if job then Index.add(Records.index_of(job.state), Records.member(job.route, job.id)) end
+    if job and job.state == 'delayed' then Accounts.count_delayed_at_provider(job.route, 1) end
     if job and Records.HAS_ENDED[job.state] then add_ending(job, text) end
   end
 end

@@ -1,5 +1,6 @@
 """Removing a tenant leaves no trace of it, and all that is others'."""
 import json
+import signal
 
 from harness import EXEC, WARM, wait_until, wait_until_gone
 
@@ -94,6 +95,37 @@ def test_a_provider_keeps_its_limits_and_its_tenants_jobs(site):
     id = site.push(group="tenant:stays")
     assert "limits, rates and pause stay" in site.run("purge", "--group", "api", "--state", "all", "--yes").stderr
     assert site.json("why", id)["reason"] == "paused"
+
+
+def is_kept_as_provider(site, group):
+    return "limits, rates and pause stay" in site.run("purge", "--group", group, "--state", "all", "--yes").stderr
+
+
+def test_a_provider_keeps_its_limits_for_as_long_as_a_job_is_delayed(site):
+    site.configure(CONFIG)
+    site.run("limit", "--group", "llm", "rate_limit=5/1h")
+    site.run("pause", "--group", "llm")
+    id = site.push(group="tenant:stays", concurrency_group="llm", delay="1h")
+    assert is_kept_as_provider(site, "llm")
+    provider = site.status()["groups"]["llm"]
+    assert provider["paused"] and provider["rate_limit"]
+    site.run("cancel", id)
+    assert not is_kept_as_provider(site, "llm")
+    assert "llm" not in site.status()["groups"]
+
+
+def test_another_groups_cancelled_job_hides_no_job_that_runs_against_a_provider(site):
+    site.configure(CONFIG)
+    pool = site.work("--workers", 2)
+    site.push({"gate": "never"}, group="tenant:stays", concurrency_group="llm")
+    cancelled = site.push({"gate": "never"}, group="tenant:other")
+    site.wait_runs(2)
+    # A stopped supervisor cannot report that the cancelled job's process is gone.
+    pool.signal(signal.SIGSTOP)
+    site.run("cancel", cancelled)
+    is_kept = is_kept_as_provider(site, "llm")
+    pool.signal(signal.SIGCONT)
+    assert is_kept
 
 
 def test_a_stopped_run_that_has_a_move_to_make_leaves_none_behind(site):
