@@ -1,4 +1,4 @@
--- Debounce keys: one handler's jobs with one key are a sequence, whose last job takes in pushes until it starts.
+-- Debounce keys: the jobs of one handler, group and key are a sequence, whose last job takes in pushes until it starts.
 -- A dead job leaves the sequence, as the next one has a newer payload. Only the job that has its key's last payload
 -- may be retried: the hash `last_payloads` has its id under the sequence's name, for as long as it could yet run.
 
@@ -10,9 +10,9 @@ local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
 local Sequences = require('jobs/lua/sequences')
 
-local function name_for(handler, key) return 'd' .. handler .. '\n' .. key end
+local function name_for(route, key) return 'd' .. route.handler .. '\n' .. (route.group or '') .. '\n' .. key end
 
-local function name_of(job) return job.extras.debounce and name_for(job.route.handler, job.extras.debounce) end
+local function name_of(job) return job.extras.debounce and name_for(job.route, job.extras.debounce) end
 
 local function note_payload(job) Db.write('HSET', 'last_payloads', name_of(job), job.id) end
 
@@ -40,13 +40,13 @@ end)
 -- An id names its lane, so a job keeps its route. A push that is held to other limits needs a job of its own.
 -- Memory is no such limit, as a claim goes by each job's own size.
 local function has_same_limits(route, other)
-  return route.queue == other.queue and route.group == other.group and route.limit == other.limit
+  return route.queue == other.queue and route.limit == other.limit
     and route.provider_group == other.provider_group and route.cost_class == other.cost_class
     and route.tokens_class == other.tokens_class
 end
 
 Hooks.absorb.add(function(route, extras_text, terms, payload)
-  local id = terms.debounce and Sequences.last(name_for(route.handler, terms.debounce))
+  local id = terms.debounce and Sequences.last(name_for(route, terms.debounce))
   local job = id and Jobs.find(id)
   if not job or job.state ~= 'waiting' and job.state ~= 'delayed' or Job.has_started(job) then return nil end
   if not has_same_limits(route, job.route) then return nil end

@@ -7,10 +7,11 @@ from typing import Any
 
 from .evidence import Evidence, Record, Run
 from .forgetting import made_at, may_be_forgotten
-from .workload import LEASE
+from .workload import BUSY_TENANTS, LEASE
 
 ORDER_KEYS = 12
-DEBOUNCE_KEYS = 6
+DEBOUNCE_KEYS = 3
+DEBOUNCING_TENANTS = 2
 # From a claim to the handler's note of the start, through a frozen Redis and on a busy host that suffers no fault.
 LONGEST_LAG = 2 * LEASE + 1
 
@@ -23,7 +24,8 @@ def with_timing(job: dict[str, Any], dice: Random) -> dict[str, Any]:
     if kind < 0.04:
         job |= {"order": f"doc:{dice.randrange(ORDER_KEYS)}", "priority": dice.randint(0, 1)}
     elif kind < 0.08 and job["handler"] == "quick":
-        job |= {"debounce": f"doc:{dice.randrange(DEBOUNCE_KEYS)}", "delay": "100ms", "max_delay": "500ms"}
+        job |= {"debounce": f"doc:{dice.randrange(DEBOUNCE_KEYS)}", "delay": "100ms", "max_delay": "500ms",
+                "group": f"tenant:{BUSY_TENANTS + dice.randrange(DEBOUNCING_TENANTS)}"}
         script["sleep"] = dice.uniform(0, 0.5)
     elif 0.08 <= kind < 0.1:
         job["expires"] = dice.choice([0.3, 1.5])
@@ -42,7 +44,9 @@ def slow_ordered_job(serial: int, dice: Random) -> dict[str, Any]:
 
 def key_of(serial: int | None, evidence: Evidence) -> str | None:
     job = evidence.timed.get(serial, {}) if serial is not None else {}
-    return next((f"{option} key {job[option]}" for option in ("order", "debounce") if option in job), None)
+    if "debounce" in job:
+        return f"debounce key {job['debounce']} of {job['group']}"
+    return f"order key {job['order']}" if "order" in job else None
 
 
 def runs_by_key(runs: list[Run], evidence: Evidence) -> dict[str, list[Run]]:

@@ -172,8 +172,7 @@ def test_a_debounced_job_that_has_outgrown_every_host_does_not_start(site):
     site.wait_state(id, "succeeded")
 
 
-@pytest.mark.parametrize("other", [{"concurrency_group": "shut"}, {"group": "shut"}, {"queue": "shut"},
-                                   {"tokens": 500}, {"cost": 50}])
+@pytest.mark.parametrize("other", [{"concurrency_group": "shut"}, {"queue": "shut"}, {"tokens": 500}, {"cost": 50}])
 def test_a_debounced_push_under_other_limits_makes_a_follow_up_that_is_held_to_them(site, other):
     site.configure('[groups.open]\ncost_budget = 5\ntoken_rate = "100/1h"')
     site.run("pause", "--group", "shut")
@@ -186,6 +185,20 @@ def test_a_debounced_push_under_other_limits_makes_a_follow_up_that_is_held_to_t
     site.overtake()
     job = site.job(follow_up)
     assert (job["state"], json.loads(job["payload"])) == ("waiting", {"tag": 3})
+
+
+def test_each_tenant_has_its_own_debounce_keys(site):
+    site.configure()
+    site.work("--workers", 1)
+    dead = site.push({"exit": 65}, debounce="sync", delay=0, group="a")
+    site.wait_state(dead, "dead")
+    first, second = ([site.push(f"{group} {version}", debounce="sync", delay="1h", group=group) for group in "bc"]
+                     for version in (1, 2))
+    assert first == second and [site.job(id)["payload"] for id in first] == ['"b 2"', '"c 2"']
+    site.wait_state(site.push(debounce="sync", delay=0), "succeeded")
+    site.run("retry", dead)
+    site.run("purge", "--group", "c", "--state", "all", "--yes")
+    assert site.job(first[0])["payload"] == '"b 2"'
 
 
 def test_a_dead_job_is_not_retried_over_a_later_change_of_its_debounce_key(site):

@@ -8,7 +8,12 @@ namespace {
 
 bool share_a_key(const Push& one, const Push& other) {
   if (!one.order.empty()) return one.order == other.order;
-  return !one.debounce.empty() && one.debounce == other.debounce && one.handler == other.handler;
+  return !one.debounce.empty() && one.debounce == other.debounce && one.handler == other.handler &&
+         one.group == other.group;
+}
+
+std::pair<std::string, std::string> debounce_key_of(const Push& push) {
+  return {push.handler, push.group + '\n' + push.debounce};
 }
 
 bool keeps_its_place(const Job& job) {
@@ -20,8 +25,8 @@ bool are_of_a_kind(const std::optional<std::int64_t>& one, const std::optional<s
 }
 
 bool have_the_same_limits(const Push& one, const Push& other) {
-  return one.queue == other.queue && one.group == other.group && one.provider == other.provider &&
-         one.limit == other.limit && are_of_a_kind(one.cost, other.cost) && are_of_a_kind(one.tokens, other.tokens);
+  return one.queue == other.queue && one.provider == other.provider && one.limit == other.limit &&
+         are_of_a_kind(one.cost, other.cost) && are_of_a_kind(one.tokens, other.tokens);
 }
 
 }  // namespace
@@ -50,7 +55,7 @@ void Model::expire_if_due(Job& job) {
 
 bool Model::debounced(const Push& push, const std::string& id) {
   if (push.debounce.empty()) return false;
-  if (!id.empty()) last_payloads_[{push.handler, push.debounce}] = id;
+  if (!id.empty()) last_payloads_[debounce_key_of(push)] = id;
   const Job* last = last_with_key_of(push);
   if (last == nullptr || last->lease || last->has_started || !have_the_same_limits(push, last->push)) return false;
   expect(id == last->id, "a push did not replace the payload of " + last->id);
@@ -67,7 +72,7 @@ bool Model::debounced(const Push& push, const std::string& id) {
 
 bool Model::may_start_again(const Job& job) const {
   const Push& push = job.push;
-  return !has_expired(job) && (push.debounce.empty() || last_payloads_.at({push.handler, push.debounce}) == job.id);
+  return !has_expired(job) && (push.debounce.empty() || last_payloads_.at(debounce_key_of(push)) == job.id);
 }
 
 }  // namespace queue::rig
