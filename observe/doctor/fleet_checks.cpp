@@ -129,7 +129,11 @@ Finding check_dead_jobs(const FleetView& fleet) {
                            status.dead_steps == dead ? "All are" : fmt::format("That includes {}", status.dead_steps));
   }
   std::string advice = "`queue jobs --state dead --by error` has the causes. ";
-  if (dead > status.dead_steps) advice += "`queue retry --all` tries the jobs again. ";
+  if (dead > status.dead_steps) {
+    advice +=
+        "`queue retry --all` tries the jobs again, except any that has expired, is superseded by a later debounced "
+        "push, or shares its unique key with an unfinished job. ";
+  }
   const auto failed_runs = fleet.runs.runs.find("failed");
   if (status.dead_steps > 0 && failed_runs != fleet.runs.runs.end() && failed_runs->second > 0)
     advice += "`queue workflow retry --status failed` resumes the failed runs. ";

@@ -45,6 +45,15 @@ def test_dead_jobs_of_a_run_are_retried_through_it(site):
     assert purge[0] == "purge" and "dead_jobs" not in complaints(site)
 
 
+def test_it_promises_no_retry_of_a_superseded_job(site):
+    site.configure("[handlers.job]\ncommand = 'exit 65'")
+    for _ in range(2):
+        site.push(debounce="k", delay=0)
+        site.drain()
+    assert re.search("except .*expired.*superseded", complaints(site)["dead_jobs"]["advice"])
+    assert site.json("retry", "--all") == {"retried": 1, "left": 1}
+
+
 def test_jobs_that_nobody_can_run_are_cancelled_and_no_others(site):
     site.configure(QUICK)
     site.work()
