@@ -3,6 +3,7 @@
 local Call = require('store/lua/call')
 local Dead = require('jobs/lua/dead')
 local Index = require('store/lua/index')
+local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
 local Maintenance = require('store/lua/maintenance')
 local Records = require('jobs/lua/records')
@@ -15,8 +16,12 @@ Maintenance.add(function()
   if keep_ms == Call.NEVER then return Call.NEVER end
   local ids = Index.due('died', Call.now - keep_ms, Call.is_spent() and ALWAYS_EXPIRED or EXPIRED_A_CALL)
   local next_at = math.min(Call.NEVER, Index.earliest('died', #ids) + keep_ms)
-  for _, job in ipairs(Records.get_all(ids)) do Jobs.purge(job) end
-  Call.spend(3 * #ids)
+  for i, text in ipairs(Records.texts(ids)) do
+    if i > ALWAYS_EXPIRED and Call.is_spent() then return Call.now end
+    local job = Records.parse(text)
+    Call.spend(3 + Job.extra_steps(job.extras))
+    Jobs.purge(job)
+  end
   return next_at
 end)
 

@@ -26,6 +26,26 @@ def test_they_outlast_other_records_until_retention_dead_is_set(site):
     assert site.status()["dead_bytes"] == 0
 
 
+def test_long_histories_expire_fewer_to_a_call(site):
+    config = f"[handlers.job]\n{WARM}\nconcurrency = 16\nmax_attempts = 11\nbackoff = '1ms'\n"
+    site.configure(config)
+    pool = site.work("--workers", 1)
+    site.push_many([{"payload": {"reply": {"ok": False, "error": "x"}}}] * 64)
+    site.wait_counts(dead=64)
+    site.configure(config + "[retention]\ndead = '1ms'")
+    expired_by_call = [0]
+    with site.redis.client.monitor() as monitor:
+        pool.signal(signal.SIGHUP)
+        site.wait_counts(dead=0)
+        site.redis.call("ECHO", "end")
+        while (words := monitor.next_command()["command"].split()) != ["ECHO", "end"]:
+            if words[0] == "FCALL":
+                expired_by_call.append(0)
+            elif words[:2] == ["ZREM", "{queue}:died"]:
+                expired_by_call[-1] += len(words) - 2
+    assert sum(expired_by_call) == 64 and max(expired_by_call) <= 32
+
+
 def test_a_full_redis_names_them_and_the_command_that_frees_it(site):
     site.configure(HANDLER)
     site.push_many([{"payload": DIES | {"tag": "x" * 100_000}}] * 40)
