@@ -143,7 +143,7 @@ class Model {
   std::vector<Start> starts_;
   std::map<std::string, Ms> paused_until_;
   std::map<std::string, std::string> last_with_key_;
-  std::map<std::pair<std::string, std::string>, std::string> last_payloads_;  ///< by handler and debounce key
+  std::map<std::pair<std::string, std::string>, std::string> last_payloads_;  ///< by handler, group and debounce key
   std::vector<Push> batches_;                                                 ///< the first job of each turn so far
   Reservations reservations_;                                                 ///< as of the last check
 };
