@@ -29,6 +29,13 @@ need() {
   "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Installs the npm packages that scripts/js pins.
+need_node_modules() {
+  command -v npm >/dev/null || need npm
+  [[ scripts/js/node_modules/.package-lock.json -nt scripts/js/package-lock.json ]] ||
+    npm ci --prefix scripts/js --ignore-scripts --no-audit --no-fund
+}
+
 # shellcheck disable=SC2034  # the subcommands use it
 build_packages=(g++ cmake ninja-build pkg-config libboost1.81-dev libboost-json1.81-dev libboost-url1.81-dev
   libcctz-dev libfmt-dev libhiredis-dev libssl-dev libsystemd-dev libtomlplusplus-dev prometheus-cpp-dev tzdata)

@@ -6,7 +6,7 @@ source scripts/common.bash
 sources() {
   local glob
   for glob; do
-    find . \( -path './build*' -o -name '.?*' -o -name node_modules \) -prune -o -type f -name "$glob" -printf '%P\n'
+    find . \( -path './build*' -o -path ./clients/python/build -o -name '.?*' -o -name node_modules \) -prune -o -type f -name "$glob" -printf '%P\n'
   done | sort
 }
 
@@ -35,10 +35,8 @@ lint_python() {
 
 # Debian's ESLint cannot read today's JavaScript, so the tools are pinned in scripts/js.
 lint_js() {
-  command -v npm >/dev/null || need npm
+  need_node_modules
   local tools=scripts/js/node_modules project
-  [[ $tools/.package-lock.json -nt scripts/js/package-lock.json ]] ||
-    npm ci --prefix scripts/js --ignore-scripts --no-audit --no-fund
   $tools/.bin/eslint --config scripts/js/eslint.config.mjs .
   for project in scripts/js/*.tsconfig.json; do $tools/.bin/tsc --project "$project"; done
 }

@@ -13,7 +13,10 @@ unit_tests() {
 }
 
 # Most system tests wait, so more run at once than there are cores.
-system_tests() { python -m pytest --quiet --numprocesses "$(($(nproc) + 2))" "$@"; }
+system_tests() {
+  need_node_modules
+  python -m pytest --quiet --numprocesses "$(($(nproc) + 2))" "$@"
+}
 
 test_unit() {
   step "Unit tests"
@@ -51,6 +54,6 @@ case $part in
   *) echo "Usage: ./dev test [unit | sanitized | {system | sanitized-system} [PYTEST ARGUMENT...]]" >&2 && exit 2 ;;
 esac
 need "${build_packages[@]}" catch2 chromium chromium-driver dpkg-dev groff-base jq libfaketime librapidcheck-dev \
-  node-redis nodejs openssl php-cli php-redis prometheus python3-pytest python3-pytest-xdist python3-redis \
-  python3-selenium python3-yaml redis-server runsc systemd zsh
+  node-redis nodejs openssl php-cli php-redis prometheus python3-pip python3-pytest python3-pytest-xdist \
+  python3-redis python3-selenium python3-setuptools python3-wheel python3-yaml redis-server runsc systemd zsh
 "test_${part/-/_}" "${@:2}"

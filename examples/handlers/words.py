@@ -1,16 +1,9 @@
 """A warm handler that does one job at a time."""
-import json
+from queue_client import Job, serve
 
 
-def handle(payload: dict) -> dict:
-    return {"words": len(payload["text"].split())}
+def handle(job: Job) -> dict:
+    return {"words": len(job.payload["text"].split())}
 
 
-with open(3, "rb") as jobs, open(4, "w") as replies:
-    for line in jobs:
-        job = json.loads(line)
-        try:
-            reply = {"ok": True, "result": handle(job["payload"])}
-        except Exception as error:
-            reply = {"ok": False, "error": repr(error)}
-        print(json.dumps({"id": job["id"], **reply}), file=replies, flush=True)
+serve(handle)

@@ -1,4 +1,5 @@
-// Pushes a job with node-redis, and prints its id.
+// Pushes a job through node-redis, and prints its id.
+const { Client } = require("queue-client");
 const { createClient } = require("redis");
 
 async function main() {
@@ -7,14 +8,9 @@ async function main() {
   const socket = { path: decodeURIComponent(url.pathname) };
   const redis = createClient(url.protocol === "unix:" ? { socket } : { url: url.href });
   await redis.connect();
-  const payload = JSON.stringify({ text: "one two three" });
-  const options = ["group", "tenant:acme", "unique", "document:7"];
-  console.log(await redis.sendCommand(["FCALL", "queue_push", "1", "{queue}", "node", payload, ...options]));
+  const client = new Client(redis);
+  console.log(await client.push("node", { text: "one two three" }, { group: "tenant:acme", unique: "document:7" }));
   await redis.quit();
 }
 
-main().catch((error) => {
-  const remedy = "This Redis lacks queue's functions. Run `queue status` against it once to load them.";
-  console.error(error.message.includes("Function not found") ? remedy : error);
-  process.exit(1);
-});
+main();

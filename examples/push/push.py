@@ -1,15 +1,8 @@
-"""Pushes a job with redis-py, and prints its id."""
-import json
+"""Pushes a job through redis-py, and prints its id."""
 import os
-import sys
 
-from redis import Redis, ResponseError
+from queue_client import Client
+from redis import Redis
 
-redis = Redis.from_url(os.environ["QUEUE_REDIS_URL"], decode_responses=True)
-payload = json.dumps({"text": "one two three"})
-try:
-    print(redis.fcall("queue_push", 1, "{queue}", "python", payload, "group", "tenant:acme", "unique", "document:7"))
-except ResponseError as error:
-    if "Function not found" in str(error):
-        sys.exit("This Redis lacks queue's functions. Run `queue status` against it once to load them.")
-    raise
+client = Client(Redis.from_url(os.environ["QUEUE_REDIS_URL"]))
+print(client.push("python", {"text": "one two three"}, group="tenant:acme", unique="document:7"))

@@ -7,6 +7,7 @@ import tomllib
 
 import pytest
 
+import libraries
 from harness.site import PROJECT
 
 CLIENTS = {"python": [sys.executable, "push.py"], "node": ["node", "push.cjs"], "php": ["php", "push.php"]}
@@ -15,8 +16,8 @@ CLIENTS = {"python": [sys.executable, "push.py"], "node": ["node", "push.cjs"], 
 @pytest.fixture
 def examples(site):
     shutil.copytree(PROJECT / "examples/handlers", site.folder, dirs_exist_ok=True)
-    # Debian's Node looks there by itself, and other builds do not.
-    site.env |= {"QUEUE_REDIS_URL": site.redis.url, "NODE_PATH": "/usr/share/nodejs"}
+    libraries.provide(site)
+    site.env |= {"QUEUE_REDIS_URL": site.redis.url}
 
 
 @pytest.mark.parametrize("handler", ["python", "asyncio", "node", "php", "cpp"])
@@ -34,7 +35,7 @@ def test_a_handler_answers_reports_an_error_and_exits_at_end_of_file(site, examp
     # The worker would end one that ignored the end of file, so this is seen without it.
     words = tomllib.loads((site.folder / "queue.toml").read_text())["handlers"][handler]["command"]
     subprocess.run(["sh", "-c", 'exec "$@" 3<&0 4>&1', "sh", *words], input=b"", stdout=subprocess.PIPE,
-                   cwd=site.folder, check=True, timeout=30)
+                   cwd=site.folder, env=site.env, check=True, timeout=30)
 
 
 @pytest.mark.parametrize("handler", ["asyncio", "node"])

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+import libraries
 from harness import EXEC, WARM, is_running, wait_until
 from harness.site import PROJECT
 
@@ -283,7 +284,8 @@ def test_a_process_that_reads_at_once_and_crashes_later_in_its_start_up_stops_ge
 
 
 def test_npm_start_is_named_as_the_cause_with_its_remedy(site):
-    handler = PROJECT / "examples/handlers/words.mjs"
+    libraries.provide(site)
+    handler = site.write("words.mjs", (PROJECT / "examples/handlers/words.mjs").read_text())
     site.write("package.json", json.dumps({"scripts": {"start": f"node {handler}"}}))
     site.env |= {"npm_config_update_notifier": "false", "npm_config_cache": os.fspath(site.folder / "npm")}
     site.configure('[handlers.job]\ncommand = ["npm", "start"]\nmode = "warm"\nstart_timeout = "5s"')
