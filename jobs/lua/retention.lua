@@ -26,6 +26,8 @@ local DEFAULT_KEEP_MS, DEFAULT_KEEP_BYTES = 3600000, 128 * 2 ^ 20
 local RECORD_OVERHEAD = 360
 local EXPIRED_A_CALL = 600
 local MAX_BUNDLED, SHARED_DIGITS = 63, Records.SHARED_DIGITS
+-- A bundle is deleted whole, so it may be only this much of what is kept.
+local BUNDLE_SHARE = 1 / 256
 local BYTES_A_SQUEEZE = 2 ^ 20
 
 Phases.begin.add(function() kept, has_expired, squeezed_to = nil, false, nil end)
@@ -71,21 +73,23 @@ end
 -- `blob` is the size of a payload in `blobs`. Writes are gathered, as one command a job costs several times as much.
 function Retention.keep(stamp, state, route, entry, result, ending, blob)
   kept = kept or { records = { nil, nil }, ended = { nil, nil }, succeeded = { nil, nil }, cancelled = {}, digits = {},
-    at = string.format('%d', Call.now), first = false, route = false, state = false }
+    at = string.format('%d', Call.now), first = false, route = false, state = false, room = 0,
+    bundle_bytes = select(2, Retention.limits()) * BUNDLE_SHARE }
   local meta, records = Call.meta, kept.records
   local id, record = stamp .. route.tag, Records.text(state, route, entry, result, ending)
   records[#records + 1] = id
   records[#records + 1] = record
-  if route == kept.route and state == kept.state and #kept.digits < MAX_BUNDLED
+  local size = size_of(#record, blob, #result)
+  if route == kept.route and state == kept.state and #kept.digits < MAX_BUNDLED and size <= kept.room
     and string.sub(stamp, 1, SHARED_DIGITS) == string.sub(kept.first, 1, SHARED_DIGITS) then
     kept.digits[#kept.digits + 1] = string.sub(stamp, SHARED_DIGITS + 1)
   else
     if kept.first then close_bundle() end
-    kept.first, kept.route, kept.state = id, route, state
+    kept.first, kept.route, kept.state, kept.room = id, route, state, kept.bundle_bytes
   end
   if #result > INLINE_BYTES then Job.put_blob(id .. 'r', result) end
   if state == 'cancelled' then meta.cancelled = meta.cancelled + 1 end
-  meta.kept_bytes = meta.kept_bytes + size_of(#record, blob, #result)
+  meta.kept_bytes, kept.room = meta.kept_bytes + size, kept.room - size
 end
 
 -- Takes a record out of the counts, and deletes its blobs. Returns its state.

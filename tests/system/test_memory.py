@@ -60,7 +60,10 @@ time.sleep(0.5)
     configure(site, 300, late=program(site, "late", source))
     ids = push_copies(site, 4, {}, handler="late")
     site.drain("--max-workers", 8)
-    assert {(job["state"], job["interruptions"]) for job in map(site.job, ids)} == {("succeeded", 0)}
+    jobs = [site.job(id) for id in ids]
+    assert {job["state"] for job in jobs} == {"succeeded"}
+    grown_at_ms = ((site.folder / "late.py").stat().st_mtime + 2.5) * 1000
+    assert sum(job["history"][0]["started_at_ms"] < grown_at_ms for job in jobs) <= 2
 
 
 def test_unmeasured_jobs_of_a_third_each_run_two_at_a_time(site):

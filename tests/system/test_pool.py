@@ -43,7 +43,8 @@ def test_it_grows_only_as_far_as_the_jobs_that_could_start_need(site, settings, 
     supervisor = site.work("--max-workers", 10)
     site.wait_runs(jobs)
     site.wait_heartbeats()
-    assert len(workers(site, supervisor)) == needed
+    # A survey can count the jobs of a claim that is under way, which happens when warm processes turn ready together.
+    assert needed <= len(workers(site, supervisor)) <= needed + ("warm" in settings)
 
 
 def test_a_busy_worker_is_never_retired(site):

@@ -99,6 +99,16 @@ TEST_CASE_METHOD(FleetOfOne, "Records of jobs that ended in one call are each li
   CHECK(redis({"HKEYS", "{queue}:jobs"}).empty());
 }
 
+TEST_CASE_METHOD(FleetOfOne, "Large results that ended in one call give way one at a time") {
+  join("s", "[retention]\nmax_size = '350KB'\n[handlers.a]\n");
+  push_many(10, {});
+  std::vector<Outcome> ended;
+  for (const std::string& id : take(10)) ended.push_back({.id = id, .result = std::string(100'000, 'r')});
+  exchange({}, ended, 0);
+  pass(1000);
+  CHECK(listed_jobs().size() == 3);
+}
+
 TEST_CASE_METHOD(FleetOfOne, "What was cached is not believed after a restore, however many calls have followed it") {
   join("s", "[groups.'t:*']\nconcurrency_limit = 1\n[handlers.a]\n");
   const std::string first = push({.group = "t:1"});
