@@ -44,7 +44,10 @@ Sweep.define_over_index('reserved', 2, function(tag)
   Lanes.touch(lane)
 end)
 
-Sweep.define_over_index('queues', 3, function(name) Accounts.open_up(Accounts.get('q' .. name)) end)
+Sweep.define_over_index('queues', 3, function(name)
+  Accounts.open_up(Accounts.get('q' .. name))
+  Call.spend(4) -- for ranking the queue, as the call ends
+end)
 
 Sweep.define_over_index('parked', 4, function(member) Lanes.touch(Parking.lane_of(member)) end)
 

@@ -18,7 +18,7 @@ local Scan = {}
 local JOBS_A_PAGE, RECORDS_A_READ = 100, 32
 local BYTES_A_STEP = 2048
 -- What a caller may spend on one job, if that is the first of its route, and if it belongs to a run or a sequence.
-local STEPS_FOR_A_ROUTE, STEPS_FOR_A_FEATURE = 5, 4
+local STEPS_FOR_A_ROUTE, STEPS_FOR_A_FEATURE = 9, 4
 
 local function keep_if_wanted(filter, job, jobs)
   Call.spend(0.5 + (job.record_size or 0) / BYTES_A_STEP + Job.extra_steps(job.extras))

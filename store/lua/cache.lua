@@ -61,7 +61,7 @@ function Cache.table(key)
 end
 
 -- An item costs more than the time to make it, as Lua collects garbage in proportion to what a call allocates.
-function Cache.count_item() items, Call.steps = items + 1, Call.steps + 0.5 end
+function Cache.count_item() items, Call.steps = items + 1, Call.steps + 1 end
 
 -- Returns `compute` with a memory, so its result must depend on nothing but the key.
 function Cache.memo(compute)
