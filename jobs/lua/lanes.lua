@@ -106,8 +106,8 @@ local function set_head(lane, member)
   Lanes.touch(lane)
 end
 
--- `members` are entries, oldest first, each after the route's prefix.
-function Lanes.add(route, members)
+-- `members` are entries, oldest first, each after the route's prefix. `are_new` says that this call has stamped them.
+function Lanes.add(route, members, are_new)
   local lane = LANES.get(route.tag)
   if not lane.name then
     lane.name, lane.route, lane.priority = route.name, route, route.priority
@@ -115,6 +115,7 @@ function Lanes.add(route, members)
   end
   Waiting.add(route, members)
   if lane.head then
+    if are_new and not lane.changed then return end
     local stamp = string.sub(members[1], #route.prefix + 1, #route.prefix + Job.STAMP_LENGTH)
     if tonumber(stamp, 16) > tonumber(lane.head, 16) then return end
     if lane.member then Hints.wake() end

@@ -137,7 +137,18 @@ end
 
 -- Puts the jobs in their lanes, and returns their ids end to end.
 local function finish(batch)
-  for _, route in ipairs(batch.routes) do Jobs.enqueue_all(route, batch.entries[route.name]) end
+  local routes, count = batch.routes, 0
+  for i = 1, #routes do
+    local route, following = routes[i], routes[i + 1]
+    local members = batch.entries[route.name]
+    Lanes.add(route, members, true)
+    count = count + #members
+    -- The jobs of one lane set are counted in the same accounts, unless they name a provider.
+    if not following or following.set ~= route.set or following.provider_group or route.provider_group then
+      Accounts.count_waiting(route, count)
+      count = 0
+    end
+  end
   return table.concat(batch.ids)
 end
 
