@@ -77,10 +77,11 @@ def test_every_budget_has_its_use_and_limit(site):
     budgets = [("queue", "default", "cost_budget", 6, 9), ("queue", "default", "max_waiting", 3, 50),
                ("group", "api", "concurrency_limit", 2, 2), ("group", "api", "token_rate", 80, 1000),
                ("group", "idle", "rate_limit", 0, 7)]
-    seen = served.wait_metrics({f'budget_{side}{{scope="{scope}",name="{name}",setting="{setting}"}}': value
-                                for scope, name, setting, used, limit in budgets
-                                for side, value in (("used", used), ("limit", limit))})
-    assert seen['deferrals_total{reason="group_limit"}'] >= 1
+    served.wait_metrics({f'budget_{side}{{scope="{scope}",name="{name}",setting="{setting}"}}': value
+                         for scope, name, setting, used, limit in budgets
+                         for side, value in (("used", used), ("limit", limit))})
+    # One scrape reads the totals and the groups in separate calls.
+    wait_until(lambda: served.metrics()['deferrals_total{reason="group_limit"}'] >= 1)
 
 
 def test_many_tenants_and_queues_make_few_series(site):
