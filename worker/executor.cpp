@@ -165,7 +165,6 @@ void Executor::note_start(const Job& job, const Handler& handler, Instant now) {
   ++running_;
   ++running_by_kind_[slot_kind(handler)];
   last_started_ = handler.index;
-  gathering_.note_start(job.batch->claimed);
   log_start(job);
   counters(handler).waiting.add(job.waited);
   counters(handler).starting.add(elapsed(job.batch->claimed, now));
@@ -212,7 +211,6 @@ HandlerCounters& Executor::counters(const Handler& handler) const {
 void Executor::conclude(const Job& job, const Handler& handler, Outcome outcome, Duration took) {
   --running_;
   --running_by_kind_[slot_kind(handler)];
-  gathering_.note_end(job.batch->claimed, took, outcome.kind == OutcomeKind::succeeded, Clock::now());
   if (outcome.reached && (!job.memory || job.memory_is_seen)) {
     const auto host_state = context_.shared_memory.lock();
     outcome.reached = std::max(*outcome.reached, least_size_for_next_start(host_state->handlers.at(handler.index)));

@@ -6,7 +6,6 @@
 
 #include "admission/admitter.hpp"
 #include "jobs/exchange.hpp"
-#include "worker/gathering.hpp"
 #include "worker/protocol.hpp"
 #include "worker/runners/exec_runner.hpp"
 #include "worker/runners/warm_runner.hpp"
@@ -56,7 +55,6 @@ class Executor {
   [[nodiscard]] bool start(Job& job, const std::shared_ptr<const Handler>& handler, Instant now);
   /// Call this after starts and outcomes. `more_coming` says that jobs that were taken ahead wait for a slot.
   void flush(bool more_coming);
-  [[nodiscard]] Instant gathering_ends() const { return gathering_.ends(); }
 
   [[nodiscard]] std::vector<const Job*> jobs() const;
   void stop_job(const std::string& id, Stop why);
@@ -95,7 +93,6 @@ class Executor {
   std::vector<const Handler*> concurrent_;
   std::map<SlotKind, int> running_by_kind_;
   int running_ = 0;
-  Gathering gathering_;
   std::size_t last_started_ = 0;  ///< the handler's index
 };
 

@@ -102,7 +102,6 @@ class Worker final : WorkerMachine::Actions {
   [[nodiscard]] bool is_booting() const override { return executor_.is_booting(); }
   [[nodiscard]] bool has_processes() const override { return !executor_.is_empty(); }
   void flush(bool more_coming) override { executor_.flush(more_coming); }
-  [[nodiscard]] Instant gathering_ends() const override { return executor_.gathering_ends(); }
   void stop_job(const std::string& id, Stop why) override { executor_.stop_job(id, why); }
   void stop_all(Stop why, Duration grace) override { executor_.stop_all(why, grace); }
   void stop_limited(Duration grace) override { executor_.stop_limited(grace); }

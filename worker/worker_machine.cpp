@@ -138,8 +138,6 @@ void WorkerMachine::guard_lease(Instant now) {
 
 void WorkerMachine::call_store(Instant now) {
   if (session_.state() != SessionMachine::State::ready) return;
-  if (const Instant gathered = actions_.gathering_ends(); now < gathered)
-    return outcomes_due_.set_unless_sooner(gathered);
   const bool wants_jobs =
       search_ == Search::due && phase_ == Phase::working && unstarted_.empty() && actions_.can_take_jobs();
   if (wants_jobs && lease_left(now) > 0s && !session_.is_behind()) {

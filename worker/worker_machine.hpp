@@ -39,8 +39,6 @@ class WorkerMachine final : SessionMachine::Listener {
     [[nodiscard]] virtual SlotKinds full_slots() const = 0;
     [[nodiscard]] virtual bool start(Job& job, Instant now) = 0;
     virtual void flush(bool more_coming) = 0;
-    /// Until then the store is not called; see Gathering.
-    [[nodiscard]] virtual Instant gathering_ends() const = 0;
     virtual void stop_job(const std::string& id, Stop why) = 0;
     virtual void stop_all(Stop why, Duration grace) = 0;
     virtual void stop_limited(Duration grace) = 0;

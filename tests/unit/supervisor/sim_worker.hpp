@@ -83,7 +83,6 @@ class Worker final : WorkerMachine::Actions, SessionMachine::Actions {
   [[nodiscard]] SlotKinds full_slots() const override;
   [[nodiscard]] bool start(Job& job, Instant now) override;
   void flush(bool) override {}
-  [[nodiscard]] Instant gathering_ends() const override { return {}; }
   void stop_job(const std::string& id, Stop why) override;
   void stop_all(Stop why, Duration grace) override;
   void stop_limited(Duration grace) override;

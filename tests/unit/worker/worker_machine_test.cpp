@@ -28,7 +28,6 @@ struct ClaimingWorker : Recorder, WorkerMachine::Actions, SessionMachine::Action
     return true;
   }
   void flush(bool) override {}
-  [[nodiscard]] Instant gathering_ends() const override { return gathered; }
   void stop_job(const std::string& id, Stop) override { note("stop " + id); }
   void stop_all(Stop why, Duration) override { note(why == Stop::orphaned ? "stop orphans" : "stop all"); }
   void stop_limited(Duration) override { note("stop limited"); }
@@ -81,7 +80,6 @@ struct ClaimingWorker : Recorder, WorkerMachine::Actions, SessionMachine::Action
   WorkerMachine machine{*this, session};
   std::vector<std::string> jobs;
   Instant lease_ends = now + 10s;
-  Instant gathered;
   WorkerCall last_call;
 };
 
@@ -99,17 +97,6 @@ TEST_CASE_METHOD(ClaimingWorker, "An idle worker claims after a reload, as its l
   machine.on_setup("pool", 1, 10s);
   pass();
   CHECK(actions() == "idle; claim");
-}
-
-TEST_CASE_METHOD(ClaimingWorker, "An outcome that waits for others goes out when that wait ends") {
-  answer({"a"});
-  actions();
-  gathered = now + 1ms;
-  end_job();
-  CHECK(actions().empty());
-  CHECK(machine.next_deadline() == gathered);
-  pass(1ms);
-  CHECK(actions() == "a succeeded; claim");
 }
 
 TEST_CASE_METHOD(ClaimingWorker, "A wake-up during a claim gets a claim of its own") {
