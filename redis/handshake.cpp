@@ -119,7 +119,7 @@ class Preparation : public std::enable_shared_from_this<Preparation> {
 
   // A missing library is loaded without REPLACE, so as not to overwrite a newer release's that is loaded meanwhile.
   void load(bool replaces) {
-    const std::string source = is_aside_ ? library_.side_source() : library_.source;
+    const std::string source = is_aside_ ? library_.side_source() : library_.source();
     const std::string command = replaces ? encode_command({"FUNCTION", "LOAD", "REPLACE", source})
                                          : encode_command({"FUNCTION", "LOAD", source});
     // A full Redis loads no functions, and without them nothing could empty the private store.

@@ -30,7 +30,7 @@ std::string shared_constants() {
 }
 
 const std::string& library_digest() {
-  static const std::string digest = digest_of(std::string(library_lua) + shared_constants());
+  static const std::string digest = digest_of(digest_of(library_lua) + shared_constants());
   return digest;
 }
 
@@ -51,7 +51,7 @@ const FunctionLibrary& store_library() {
       .format = store_format,
       .revision = library_revision,
       .digest = library_digest(),
-      .source = library_source("queue", false),
+      .source = [] { return library_source("queue", false); },
       .prefix = fmt::format("queue_{}_", store_format),
       .side_source = [] { return library_source(fmt::format("queue_{}", store_format), true); },
       .migration = installed_migration};

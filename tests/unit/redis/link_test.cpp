@@ -22,10 +22,12 @@ using Words = std::vector<std::string>;
 const FunctionLibrary library{.format = 1,
                               .revision = 1,
                               .digest = "test",
-                              .source = R"lua(#!lua name=queue
+                              .source = []() -> std::string {
+                                return R"lua(#!lua name=queue
 redis.register_function({ function_name = 'queue_version', callback = function() return { '1', 'test' } end,
   flags = { 'no-writes' } })
-redis.register_function('queue_push', function(keys) return tostring(redis.call('INCR', keys[1] .. ':pushes')) end))lua",
+redis.register_function('queue_push', function(keys) return tostring(redis.call('INCR', keys[1] .. ':pushes')) end))lua";
+                              },
                               .prefix = "queue_"};
 
 // A redis-server on a socket of its own, and the loop that talks to it.

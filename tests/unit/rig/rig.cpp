@@ -101,7 +101,7 @@ end)
 )lua";
 
 std::string library_under_test() {
-  std::string source = store_library().source;
+  std::string source = store_library().source();
   const auto replace = [&](std::string_view real, const std::string& ours) {
     source.replace(source.find(real), real.size(), ours);
   };
