@@ -8,7 +8,7 @@ set(QUEUE_LAYERS
     "budgets admission"
     "jobs"
     "workflow"
-    "schedules"
+    "schedules frameworks"
     "migration worker"
     "observe"
     "supervisor"

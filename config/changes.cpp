@@ -2,6 +2,7 @@
 
 #include <concepts>
 
+#include "config/framework.hpp"
 #include "config/keys.hpp"
 #include "config/load.hpp"
 #include "config/passwords.hpp"
@@ -17,6 +18,7 @@ std::string in_words(Bytes size) { return format_size(size); }
 std::string in_words(const Rate& rate) { return format_rate(rate); }
 std::string in_words(HostProfile profile) { return profile == HostProfile::server ? "server" : "desktop"; }
 std::string in_words(HandlerMode mode) { return mode == HandlerMode::exec ? "exec" : "warm"; }
+std::string in_words(Framework framework) { return std::string(name_of(framework)); }
 
 std::string in_words(const std::vector<Duration>& delays) {
   std::string text;
@@ -48,7 +50,7 @@ class ChangeList {
   template <class Value, class Rule>
   void compare(const std::string& path, const Value& before, const Value& after, Rule /*rule*/) {
     if constexpr (requires { in_words(before); }) {
-      if (path != "redis.url" && in_words(before) != in_words(after)) {
+      if (!path.ends_with(".url") && in_words(before) != in_words(after)) {
         lines.push_back(fmt::format("{}: {} -> {}", path, in_words(before), in_words(after)));
         return;
       }

@@ -73,6 +73,28 @@ struct Limits {
 
 enum class HandlerMode : std::uint8_t { exec, warm };
 
+enum class Framework : std::uint8_t { sidekiq, celery, laravel };
+
+/// The Redis to which a framework's producers push.
+struct SourceConfig {
+  std::string url;  ///< empty: the store's server
+  std::string prefix;
+  TlsConfig tls;
+  bool operator==(const SourceConfig&) const = default;
+};
+
+/// An entry of [handlers.NAME.jobs].
+struct JobClassConfig {
+  std::optional<std::string> group;  ///< a template
+  std::optional<std::string> concurrency_group;
+  std::optional<std::int64_t> cost_units;
+  std::optional<std::int64_t> tokens;
+  std::optional<Bytes> memory;
+  std::optional<Duration> timeout;
+  std::optional<std::int64_t> priority;
+  bool operator==(const JobClassConfig&) const = default;
+};
+
 struct HandlerConfig {
   std::string name;
   std::vector<std::string> command;  ///< argv; a string in the file is already {"/bin/sh", "-c", string}
@@ -92,6 +114,10 @@ struct HandlerConfig {
   Duration start_timeout = 2min;       ///< for a warm process to begin reading its jobs
   Duration max_put_off = 7 * 24h;      ///< this long after a job's first put-off, each further one is a failure
   std::optional<std::string> on_dead;  ///< the handler that is told of each death
+  std::optional<Framework> framework;
+  std::vector<std::string> from;  ///< the framework's queues
+  SourceConfig source;
+  ByName<JobClassConfig> jobs;  ///< a name that ends in * is a prefix
   /// Not a key: where the config's path led when a worker was sent it, so that a new release makes a new handler.
   std::string release;
   bool operator==(const HandlerConfig&) const = default;

@@ -112,7 +112,7 @@ void check_handler(const Config& config, const HandlerConfig& handler, const Set
   check_present(written, "command");
   check_exists(written.at("on_dead"), "handler", handler.on_dead, config.handlers);
   // A mode that could not be read has its own error.
-  const bool is_exec = !written.find("mode") || written.at("mode").string() == "exec";
+  const bool is_exec = written.find("mode") ? written.at("mode").string() == "exec" : !written.find("framework");
   if (handler.concurrency > 1 && is_exec) {
     written.at("concurrency")
         .error(R"(needs mode = "warm"; to cap the jobs of an exec handler, set concurrency_limit)");

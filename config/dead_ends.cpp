@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "config/patterns.hpp"
 #include "config/read.hpp"
 #include "core/text.hpp"
 
@@ -17,15 +18,6 @@ void warn_never_starts(const Setting& written, std::string_view cause) {
   written.warning(fmt::format("its jobs can never start: {}", cause));
 }
 
-/// The exact name, else the longest prefix.
-ByName<Limits>::const_iterator entry_for_group(const ByName<Limits>& groups, const std::string& name) {
-  auto entry = groups.find(name);
-  for (std::size_t length = name.size() + 1; entry == groups.end() && length-- > 0;) {
-    entry = groups.find(name.substr(0, length) + '*');
-  }
-  return entry;
-}
-
 void warn_of_limits(const Setting& written, const JobDemand& demand, const Limits& limits, const std::string& path) {
   if (limits.concurrency_limit == 0) warn_never_starts(written, path + ".concurrency_limit is 0");
   if (limits.rate_limit && limits.rate_limit->count == 0) warn_never_starts(written, path + ".rate_limit is 0");
@@ -41,7 +33,7 @@ void warn_of_limits(const Setting& written, const JobDemand& demand, const Limit
 
 void warn_of_group(const Config& config, const Setting& written, const JobDemand& demand) {
   if (!demand.group) return;
-  const auto entry = entry_for_group(config.groups, *demand.group);
+  const auto entry = find_exact_or_prefix(config.groups, *demand.group);
   if (entry != config.groups.end()) warn_of_limits(written, demand, entry->second, key_path("groups", entry->first));
 }
 

@@ -22,6 +22,12 @@ struct Nested {};
 template <class Table>
 struct ListOf {};
 
+/// The rule of a table of tables, each under a name of the user's; `what` is such as "handler".
+template <class Table>
+struct Named {
+  std::string_view what;
+};
+
 struct Tls {
   using Value = TlsConfig;
   static constexpr std::string_view place = "[redis.tls]";
@@ -114,6 +120,30 @@ struct Queue {
   }
 };
 
+struct Source {
+  using Value = SourceConfig;
+  static constexpr std::string_view place = "[handlers.NAME.source]";
+  static void each(auto key) {
+    key("url", &Value::url, rule::redis_url);
+    key("prefix", &Value::prefix, rule::text);
+    key("tls", &Value::tls, Nested<Tls>{});
+  }
+};
+
+struct JobClass {
+  using Value = JobClassConfig;
+  static constexpr std::string_view place = "[handlers.NAME.jobs.NAME]";
+  static void each(auto key) {
+    key("group", &Value::group, rule::name);
+    key("concurrency_group", &Value::concurrency_group, rule::name);
+    key("cost_units", &Value::cost_units, amount);
+    key("tokens", &Value::tokens, amount);
+    key("memory", &Value::memory, rule::memory_size);
+    key("timeout", &Value::timeout, some_duration);
+    key("priority", &Value::priority, rule::Whole<std::int64_t>{-max_priority, max_priority});
+  }
+};
+
 struct Handler {
   using Value = HandlerConfig;
   static constexpr std::string_view place = "[handlers.NAME]";
@@ -135,6 +165,10 @@ struct Handler {
     key("max_attempts", &Value::max_attempts, rule::Whole<int>{1, max_amount});
     key("backoff", &Value::backoff, rule::backoff);
     key("on_dead", &Value::on_dead, rule::name);
+    key("framework", &Value::framework, rule::framework);
+    key("from", &Value::from, rule::queue_names);
+    key("source", &Value::source, Nested<Source>{});
+    key("jobs", &Value::jobs, Named<JobClass>{"job class"});
   }
 };
 
@@ -197,12 +231,6 @@ struct Schedule {
     key("text", &Value::text, rule::text);
     key("overlap", &Value::overlap, rule::boolean);
   }
-};
-
-/// The rule of a table of tables, each under a name of the user's; `what` is such as "handler".
-template <class Table>
-struct Named {
-  std::string_view what;
 };
 
 struct Top {

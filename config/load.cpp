@@ -36,6 +36,12 @@ std::string absolute_from(const std::string& folder, const std::string& path) {
   return tidy.empty() ? "/" : tidy;
 }
 
+void place_tls_files(TlsConfig& tls, const std::string& folder) {
+  for (std::string* each : {&tls.ca, &tls.cert, &tls.key}) {
+    if (!each->empty()) *each = absolute_from(folder, *each);
+  }
+}
+
 void place_config(Config& config, const std::string& path) {
   if (path.empty()) {
     config.folder = current_folder();
@@ -46,9 +52,9 @@ void place_config(Config& config, const std::string& path) {
   RedisConfig& redis = config.redis;
   config.has_default_state_dir = redis.state_dir.empty();
   if (config.has_default_state_dir) redis.state_dir = ".queue";
-  for (std::string* each : {&redis.state_dir, &redis.tls.ca, &redis.tls.cert, &redis.tls.key}) {
-    if (!each->empty()) *each = absolute_from(config.folder, *each);
-  }
+  redis.state_dir = absolute_from(config.folder, redis.state_dir);
+  place_tls_files(redis.tls, config.folder);
+  for (auto& entry : config.handlers) place_tls_files(entry.second.source.tls, config.folder);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/framework.hpp"
 #include "config/keys.hpp"
 #include "core/nearest.hpp"
 #include "core/text.hpp"
@@ -133,6 +134,7 @@ void read_table(const Setting& table, typename Table::Value& value) {
 Config read_keys(const Setting& top) {
   Config config;
   read_table<keys::Top>(top, config);
+  for (auto& entry : config.handlers) apply_framework_defaults(entry.second);
   return config;
 }
 

@@ -6,6 +6,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "config/framework.hpp"
 #include "config/load.hpp"
 #include "config/redis_url.hpp"
 #include "config/variables.hpp"
@@ -172,6 +173,19 @@ std::optional<HostProfile> profile(const Setting& setting) {
 
 std::optional<HandlerMode> mode(const Setting& setting) {
   return either<HandlerMode>(setting, {"exec", HandlerMode::exec}, {"warm", HandlerMode::warm});
+}
+
+std::optional<Framework> framework(const Setting& setting) {
+  return parsed(setting, text_of(setting), parse_framework);
+}
+
+std::optional<std::vector<std::string>> queue_names(const Setting& setting) {
+  const std::vector<Setting> written = setting.is_array() ? setting.children() : std::vector{setting};
+  if (written.empty()) setting.error("must name at least one queue");
+  std::vector<std::string> names;
+  names.reserve(written.size());
+  for (const Setting& each : written) names.push_back(name(each).value_or(""));
+  return names;
 }
 
 std::optional<std::vector<std::string>> command(const Setting& setting) {

@@ -54,6 +54,8 @@ struct SizeFrom {
 [[nodiscard]] std::optional<std::string> redis_url(const Setting& setting);
 [[nodiscard]] std::optional<HostProfile> profile(const Setting& setting);
 [[nodiscard]] std::optional<HandlerMode> mode(const Setting& setting);
+[[nodiscard]] std::optional<Framework> framework(const Setting& setting);
+[[nodiscard]] std::optional<std::vector<std::string>> queue_names(const Setting& setting);
 [[nodiscard]] std::optional<std::vector<std::string>> command(const Setting& setting);
 [[nodiscard]] std::optional<std::vector<Duration>> backoff(const Setting& setting);
 [[nodiscard]] std::optional<ByName<std::string>> environment(const Setting& setting);

@@ -9,6 +9,7 @@
 
 #include <boost/describe.hpp>
 
+#include "core/typed_json.hpp"
 #include "jobs/job.hpp"
 #include "jobs/offers.hpp"
 
@@ -84,10 +85,14 @@ struct JobExtras {
   std::optional<std::int64_t> shared;  ///< the version of the run's state that the payload leaves out
   std::optional<std::string> schedule;
   std::optional<std::chrono::milliseconds> scheduled_at;  ///< by the wall clock
+  std::optional<std::string> job_class;
+  bool discard = false;  ///< see Job::is_discard
+
+  static constexpr std::array json_rules{JsonRule{.member = "job_class", .key = "class"}};
 };
 BOOST_DESCRIBE_ENUM(Solo, process, host)
 BOOST_DESCRIBE_STRUCT(JobExtras, (),
                       (attempts, laters, put_off_at, due, solo, memory, reached, blob, traceparent, run, step, item,
-                       shared, schedule, scheduled_at))
+                       shared, schedule, scheduled_at, job_class, discard))
 
 }  // namespace queue

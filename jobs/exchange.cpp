@@ -12,7 +12,8 @@ ReportedOutcome as_reported(const std::string& id, const Outcome& outcome) {
                            .result_bytes = outcome.result_bytes,
                            .reached = outcome.reached,
                            .pause = outcome.pause,
-                           .solo = outcome.solo};
+                           .solo = outcome.solo,
+                           .handled = outcome.handled};
   if (outcome.kind != OutcomeKind::succeeded && outcome.kind != OutcomeKind::unstarted) reported.error = outcome.text;
   if (outcome.delay) reported.delay = std::chrono::milliseconds(whole_ms(*outcome.delay));
   return reported;

@@ -36,8 +36,10 @@ struct ReportedOutcome {
   std::optional<Bytes> reached;
   bool pause = false;
   bool solo = false;
+  bool handled = false;
 };
-BOOST_DESCRIBE_STRUCT(ReportedOutcome, (), (id, kind, error, delay, tokens, result_bytes, reached, pause, solo))
+BOOST_DESCRIBE_STRUCT(ReportedOutcome, (),
+                      (id, kind, error, delay, tokens, result_bytes, reached, pause, solo, handled))
 
 /// `exchange`: records outcomes, then claims. The stamp and the result of each success follow as arguments.
 struct ExchangeRequest : WorkerCall {

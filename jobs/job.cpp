@@ -44,6 +44,8 @@ Job job_from_entry(std::string entry, std::shared_ptr<const Batch> batch) {
     job.schedule = std::move(extras.schedule).value_or("");
     if (extras.scheduled_at) job.scheduled_at = format_time(WallTime(store_time_of(*extras.scheduled_at) / 1ms * 1ms));
     job.traceparent = std::move(extras.traceparent).value_or("");
+    job.job_class = std::move(extras.job_class).value_or("");
+    job.is_discard = extras.discard;
     job.is_item = extras.item.has_value();
     if (extras.shared) job.state_name = job.run + ':' + std::to_string(*extras.shared);
   }

@@ -47,6 +47,8 @@ struct Job {
   std::string schedule;  ///< that fired it or its run, with the firing's time in RFC 3339; else empty
   std::string scheduled_at;
   std::string traceparent;  ///< or empty
+  std::string job_class;    ///< of a framework's job; else empty
+  bool is_discard = false;  ///< the framework is to clean up after a job that was cancelled, and not to run it
   bool is_item = false;     ///< of a for_each
   std::string state_name;   ///< if its payload lacks the run's state; see workflow/shared_states.hpp
   std::shared_ptr<const std::string> state;
@@ -63,7 +65,8 @@ struct Outcome {
   std::optional<std::int64_t> result_bytes;  ///< what a success adds to its workflow run
   std::optional<Bytes> reached;              ///< the job was ended for memory, and its next start needs this much
   bool pause = false;
-  bool solo = false;  ///< the job's next attempt must have a process to itself
+  bool solo = false;     ///< the job's next attempt must have a process to itself
+  bool handled = false;  ///< a framework has dealt with this failure, so it is the job's last
   /// The end of the job's error, which stays out of the log because it may quote a payload or a result.
   std::string unlogged;
 };

@@ -1,4 +1,4 @@
-queue_folder(observe PUBLIC queue_schedules PRIVATE PkgConfig::prometheus OpenSSL::Crypto Threads::Threads)
+queue_folder(observe PUBLIC queue_schedules queue_frameworks PRIVATE PkgConfig::prometheus OpenSSL::Crypto Threads::Threads)
 
 queue_embed(queue_observe dashboard_page dashboard/web/index.html)
 queue_embed(queue_observe dashboard_icon dashboard/web/icon.svg)

@@ -1,1 +1,1 @@
-queue_folder(worker PUBLIC queue_workflow)
+queue_folder(worker PUBLIC queue_workflow queue_frameworks)

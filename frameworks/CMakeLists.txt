@@ -1,0 +1,1 @@
+queue_folder(frameworks PUBLIC queue_jobs)
