@@ -26,3 +26,5 @@ target_link_options(warm_reply_fuzz PRIVATE LINKER:--gc-sections,-z,start-stop-g
 target_sources(job_entry_fuzz PRIVATE ../../jobs/job.cpp)
 target_sources(redis_reply_fuzz PRIVATE ../../redis/refusal.cpp ../../redis/resp.cpp ../../redis/server_facts.cpp)
 target_link_libraries(redis_reply_fuzz PRIVATE PkgConfig::hiredis)
+file(GLOB message_readers CONFIGURE_DEPENDS ../../frameworks/messages/*.cpp)
+target_sources(message_fuzz PRIVATE ../../frameworks/routing.cpp ${message_readers})
