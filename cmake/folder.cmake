@@ -42,3 +42,17 @@ function(queue_embed target symbol)
   target_sources(${target} PRIVATE ${output})
   set_source_files_properties(${output} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 endfunction()
+
+# Compiles the files FOLDER/*/* into a target, as the function `queue::SYMBOL`, which gives each one's path and text.
+function(queue_embed_folder target symbol folder)
+  set(output ${CMAKE_CURRENT_BINARY_DIR}/${symbol}.cpp)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DSYMBOL=${symbol} -DOUTPUT=${output} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/${folder}
+            -P ${PROJECT_SOURCE_DIR}/cmake/embed_folder.cmake
+    DEPENDS ${PROJECT_SOURCE_DIR}/cmake/embed_folder.cmake
+    DEPFILE ${output}.d
+    VERBATIM)
+  target_sources(${target} PRIVATE ${output})
+  set_source_files_properties(${output} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()

@@ -37,7 +37,7 @@ class ForegroundAttempt {
     signal_descendants(SIGKILL);
     const std::string failure(shared_memory_.lock()->failure_causes.at(0).text());
     if (!failure.empty()) return {{OutcomeKind::unstarted, failure}};
-    return end_ ? *std::move(end_) : AttemptEnd{outcome_of_stop(Stop::shutdown, handler_->config)};
+    return end_ ? *std::move(end_) : AttemptEnd{outcome_of_stop(Stop::shutdown)};
   }
 
  private:
@@ -49,6 +49,8 @@ class ForegroundAttempt {
   void run_warm(Job job, TrackedProcess& tracked) {
     runner_ = std::make_unique<WarmRunner>(context_, handler_, tracked);
     auto& process = static_cast<WarmRunner&>(*runner_);
+    // As in a pool, where this is what ends a process that has gone quiet.
+    context_.on_change = [&] { loop_.post([&] { process.flush(false); }); };
     loop_.run_until([&] { return process.is_gone() || process.serves(*handler_); });
     if (process.is_gone()) return;
     process.take(std::move(job), Clock::now());

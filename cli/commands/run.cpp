@@ -48,6 +48,7 @@ Job job_to_run(const Arguments& arguments, const HandlerConfig& handler) {
 }
 
 std::string failure_for_people(const Outcome& outcome) {
+  if (outcome.handled) return "the attempt failed, and the framework has handled that: " + outcome.text;
   switch (outcome.kind) {
     case OutcomeKind::failed: return "the attempt failed: " + outcome.text;
     case OutcomeKind::dead: return "the attempt failed, and the job would be dead at once: " + outcome.text;
@@ -73,6 +74,7 @@ ExitStatus run_handler(const Arguments& arguments) {
     const std::optional<std::string_view> text = outcome.text;
     JsonObject report;
     report.add("outcome", name_of(outcome.kind));
+    if (outcome.handled) report.add("handled", true);
     add_users_bytes(report, "result", has_succeeded ? text : std::nullopt);
     print(report.add("error", has_succeeded ? std::nullopt : text).add("took_ms", whole_ms(took)).line());
   } else if (has_succeeded) {

@@ -19,7 +19,8 @@ foreach(source IN LISTS sources)
 endforeach()
 
 # Only the parsers of these folders: the rest is slow to compile.
-target_sources(warm_reply_fuzz PRIVATE ../../worker/runners/outcomes.cpp ../../worker/runners/warm_protocol.cpp)
+target_sources(warm_reply_fuzz PRIVATE ../../worker/runners/outcomes.cpp ../../worker/runners/warm_protocol.cpp
+                                       ../../worker/runners/shim_protocol.cpp)
 # outcomes.cpp also describes how a process ended. Dropping that unused code saves building process/.
 target_compile_options(warm_reply_fuzz PRIVATE -ffunction-sections)
 target_link_options(warm_reply_fuzz PRIVATE LINKER:--gc-sections,-z,start-stop-gc)

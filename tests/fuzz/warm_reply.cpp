@@ -1,8 +1,8 @@
-// What a warm handler writes, and the line that it is sent.
+// What a warm handler or a shim writes, and the line that it is sent.
 #include <memory>
 
 #include "tests/fuzz/fuzz.hpp"
-#include "worker/runners/warm_protocol.hpp"
+#include "worker/runners/shim_protocol.hpp"
 
 namespace {
 
@@ -20,8 +20,14 @@ std::string request_with(std::string_view payload) {
 void queue::fuzz(std::string_view input) {
   if (const auto line = accepted(request_with, input)) insist(line->find('\n') == line->size() - 1);
 
+  if (const auto shims = accepted(parse_shim_reply, input)) {
+    insist(shims->quiet || !shims->id.empty());
+    insist(!shims->outcome.handled || (shims->outcome.kind == OutcomeKind::failed && !shims->outcome.pause));
+  }
+
   const auto reply = accepted(parse_reply, input);
   if (!reply) return;
+  insist(!reply->quiet && !reply->outcome.handled && reply->outcome.kind != OutcomeKind::unstarted);
   if (reply->update) return insist(reply->update->progress.value_or("").find('\n') == std::string::npos);
   const Outcome& outcome = reply->outcome;
   insist(!reply->id.empty() && outcome.tokens.value_or(0) >= 0 && outcome.tokens.value_or(0) <= max_amount);

@@ -76,7 +76,8 @@ void ExecRunner::keep_output(std::string_view bytes) {
 
 Outcome ExecRunner::outcome_of(const ProcessEnd& end, const std::optional<Outcome>& kill) {
   if (is_oversized_) return with_output(outcome_of_oversized_result(), end.stderr_tail, "");
-  Outcome outcome = stopped_ ? outcome_of_stop(*stopped_, handler_->config) : kill.value_or(outcome_of_exit(end.exit));
+  Outcome outcome =
+      stopped_ ? outcome_of_stop(*stopped_, handler_->config.timeout) : kill.value_or(outcome_of_exit(end.exit));
   if (outcome.kind == OutcomeKind::succeeded) outcome.text = std::move(result_);
   return with_output(std::move(outcome), end.stderr_tail, end.stdout_tail);
 }

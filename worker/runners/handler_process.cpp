@@ -148,7 +148,8 @@ void HandlerProcess::await_family() {
                  .exited_at = exited_at_,
                  .stdout_tail = stdout_->tail(),
                  .stderr_tail = stderr_->tail(),
-                 .output_outlived_it = output_outlived_it_};
+                 .output_outlived_it = output_outlived_it_,
+                 .was_ended = kill_at_.has_value()};
   end.by_shutdown = context_.shutting_down && !kill_at_ && is_by_term(end.exit);
   untrack(end);
   listener_.on_end(end);

@@ -8,6 +8,7 @@
 #include <fmt/core.h>
 
 #include "admission/learning.hpp"
+#include "config/framework.hpp"
 #include "core/input_limits.hpp"
 #include "core/text.hpp"
 
@@ -75,11 +76,16 @@ std::optional<Outcome> outcome_of_kill(const ProcessEnd& end) {
   return std::nullopt;
 }
 
-Outcome outcome_of_stop(Stop why, const HandlerConfig& handler) {
+std::optional<Duration> timeout_of(const Job& job, const HandlerConfig& handler) {
+  const auto own = handler.jobs.empty() ? std::nullopt : config_of_class(handler, job.job_class).timeout;
+  return own ? own : handler.timeout;
+}
+
+Outcome outcome_of_stop(Stop why, std::optional<Duration> timeout) {
   switch (why) {
     case Stop::timeout:
       return {OutcomeKind::failed,
-              fmt::format("timeout: still running after {}", format_duration(handler.timeout.value_or(0s)))};
+              fmt::format("timeout: still running after {}", format_duration(timeout.value_or(0s)))};
     case Stop::cancelled: return {OutcomeKind::interrupted, "cancelled"};
     case Stop::taken: return {OutcomeKind::interrupted, "its lease was lost"};
     case Stop::shutdown: return {OutcomeKind::interrupted, "shutdown"};
@@ -94,6 +100,7 @@ Outcome outcome_of_oversized_result() {
 }
 
 Outcome with_retry_policy(Outcome outcome, const Job& job, const HandlerConfig& handler, double chance) {
+  if (outcome.handled) return outcome;
   if (outcome.reached) {
     // The size rises each time, so at worst the job comes to run alone, where it is not shed.
     const Bytes size = std::max(*outcome.reached, job.memory.value_or(Bytes{}) * 5 / 4);

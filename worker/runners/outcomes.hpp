@@ -17,6 +17,7 @@ struct ProcessEnd {
   std::string stdout_tail;
   std::string stderr_tail;
   bool output_outlived_it = false;  ///< at the exit, another process could still write to its stdout or stderr
+  bool was_ended = false;           ///< it was sent TERM or KILL by its pool
   bool by_shutdown = false;         ///< it died of a TERM that went to every process of the service
 };
 
@@ -29,7 +30,9 @@ struct ProcessEnd {
 [[nodiscard]] Outcome outcome_of_exit(const Exit& exit);
 /// Nothing unless the process was killed for its memory.
 [[nodiscard]] std::optional<Outcome> outcome_of_kill(const ProcessEnd& end);
-[[nodiscard]] Outcome outcome_of_stop(Stop why, const HandlerConfig& handler);
+/// That of the job's class, else its handler's.
+[[nodiscard]] std::optional<Duration> timeout_of(const Job& job, const HandlerConfig& handler);
+[[nodiscard]] Outcome outcome_of_stop(Stop why, std::optional<Duration> timeout = {});
 /// Another attempt would do the same paid work for the same result, so the job is dead.
 [[nodiscard]] Outcome outcome_of_oversized_result();
 

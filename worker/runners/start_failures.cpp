@@ -6,7 +6,7 @@
 namespace queue {
 namespace {
 
-/// Leaves room in a FailureCause for the cause and the advice.
+/// Leaves room in a FailureCause for the cause and the longest advice.
 constexpr std::size_t max_reported_output = 600;
 
 std::string describe(const FailedStart& failure, std::size_t max_output) {

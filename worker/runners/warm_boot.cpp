@@ -4,7 +4,9 @@
 
 #include <fmt/core.h>
 
+#include "config/framework.hpp"
 #include "core/log.hpp"
+#include "frameworks/injection.hpp"
 #include "worker/runners/start_failures.hpp"
 
 namespace queue {
@@ -18,6 +20,16 @@ constexpr Duration time_to_prove = 1s;
 constexpr std::string_view wrapper_advice =
     "if it is run through a wrapper such as `npm start` or `sudo`, that closes descriptors 3 and 4: run the program "
     "itself, as in `node worker.js`";
+
+/// A worker that ends by itself with an error has given its own reason.
+std::string shim_advice(Framework framework, const ProcessEnd& end) {
+  if (!end.was_ended && !end.exit.succeeded()) return "";
+  return fmt::format(
+      "unless it was still booting, the shim was not loaded, and it was a stock worker that takes jobs outside all "
+      "limits: the command must run a {} worker and pass {} and descriptors 3 and 4 on, which `env -i`, `sudo` and "
+      "`python -I` do not",
+      name_of(framework), loading_variable(framework));
+}
 
 }  // namespace
 
@@ -111,11 +123,14 @@ void WarmBoot::note_crash(Instant at) const {
 }
 
 void WarmBoot::note_failure(const std::string& cause, const ProcessEnd& end) const {
-  const bool may_lack_descriptors = !read_space_at_ && end.tracked.kill_reason == KillReason::none;
+  std::string advice;
+  if (!read_space_at_ && !has_spoken_ && end.tracked.kill_reason == KillReason::none) {
+    const auto& framework = handler_.config.framework;
+    advice = framework ? shim_advice(*framework, end) : std::string(wrapper_advice);
+  }
   const std::string output = fmt::format("{}\n{}", last_words(end.stdout_tail), last_words(end.stderr_tail));
-  note_failed_start(
-      context_.shared_memory, handler_,
-      {.cause = cause, .output = output, .advice = may_lack_descriptors ? wrapper_advice : "", .was_trial = is_trial_});
+  note_failed_start(context_.shared_memory, handler_,
+                    {.cause = cause, .output = output, .advice = advice, .was_trial = is_trial_});
 }
 
 }  // namespace queue

@@ -7,7 +7,6 @@
 #include <fmt/core.h>
 
 #include "core/error.hpp"
-#include "core/json_text.hpp"
 #include "core/size_units.hpp"
 #include "core/text.hpp"
 #include "worker/runners/outcomes.hpp"
@@ -26,11 +25,6 @@ void append_name(std::string& out, std::string_view key, std::string_view name) 
 
 [[noreturn]] void refuse_value(const JsonMember& member, std::string_view wanted) {
   throw InputError(fmt::format("\"{}\" must be {}, not {}", member.key, wanted, excerpt(member.value)));
-}
-
-bool truth_of(const JsonMember& member) {
-  if (member.value != "true" && member.value != "false") refuse_value(member, "true or false");
-  return member.value == "true";
 }
 
 std::string text_of(std::string_view value) {
@@ -124,10 +118,17 @@ void append_request(std::string& out, const Job& job, const HandlerConfig& handl
   out.append("}\n");
 }
 
-WarmReply parse_reply(std::string_view line) {
+bool truth_of(const JsonMember& member) {
+  if (member.value != "true" && member.value != "false") refuse_value(member, "true or false");
+  return member.value == "true";
+}
+
+WarmReply parse_reply(std::string_view line) { return reply_in(json_members(line, max_line_keys)); }
+
+WarmReply reply_in(std::span<const JsonMember> members) {
   WarmReply reply;
   ReplyKeys keys;
-  for (const JsonMember& member : json_members(line, max_line_keys)) read_member(member, keys, reply);
+  for (const JsonMember& member : members) read_member(member, keys, reply);
   if (reply.id.empty()) throw InputError(R"(it has no "id")");
   if (!keys.ok) {
     if (keys.progress.empty() && keys.log.empty()) throw InputError(R"(it has no "ok")");

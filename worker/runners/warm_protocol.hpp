@@ -1,11 +1,13 @@
 // The JSON lines that a warm handler reads and writes.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
 #include "config/config.hpp"
 #include "core/input_limits.hpp"
+#include "core/json_text.hpp"
 #include "jobs/job.hpp"
 #include "worker/runners/job_update.hpp"
 
@@ -21,9 +23,12 @@ struct WarmReply {
   std::string id;
   Outcome outcome;
   std::optional<JobUpdate> update;  ///< in place of the outcome, for a line that has no "ok"
+  bool quiet = false;               ///< a shim wants no more jobs
 };
 
-/// Throws InputError, naming the cause, for a bad reply.
+// These throw InputError, naming the cause, for a bad reply.
 [[nodiscard]] WarmReply parse_reply(std::string_view line);
+[[nodiscard]] WarmReply reply_in(std::span<const JsonMember> members);
+[[nodiscard]] bool truth_of(const JsonMember& member);
 
 }  // namespace queue

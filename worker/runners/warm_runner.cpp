@@ -11,12 +11,12 @@
 #include "core/error.hpp"
 #include "core/log.hpp"
 #include "core/text.hpp"
+#include "frameworks/injection.hpp"
 #include "probe/cpu_time.hpp"
 #include "probe/process_memory.hpp"
 #include "process/tree.hpp"
-#include "worker/protocol.hpp"
 #include "worker/runners/own_sizes.hpp"
-#include "worker/runners/warm_protocol.hpp"
+#include "worker/runners/shim_protocol.hpp"
 
 namespace queue {
 
@@ -27,6 +27,7 @@ WarmRunner::WarmRunner(RunnerContext& context, std::shared_ptr<const Handler> ha
       result_room_(context.shared_memory, tracked),
       timeout_(context.loop),
       patience_(context.loop),
+      stop_deadline_(context.loop),
       making_way_(context.loop),
       idle_(context.loop) {
   PipeEnds requests = pipe_to_child();
@@ -36,6 +37,7 @@ WarmRunner::WarmRunner(RunnerContext& context, std::shared_ptr<const Handler> ha
   launch.descriptors = {nothing.get(), HandlerProcess::output, HandlerProcess::output, requests.theirs.get(),
                         replies.theirs.get()};
   launch.environment.push_back("QUEUE_HANDLER=" + handler_->config.name);
+  if (has_shim()) shim_folder_.emplace(inject_shim(handler_->config, launch));
   process_.emplace(context, *handler_, tracked, std::move(launch), "",
                    HandlerProcess::Listener{.on_stderr = [this] { note_stderr(); },
                                             .on_end = [this](const ProcessEnd& end) { ended(end); }});
@@ -86,7 +88,8 @@ void WarmRunner::take(Job job, Instant now) {
   if (!has_jobs() && std::exchange(has_made_way_, false)) making_way_.cancel();
   const std::size_t bytes_before = requests_->buffer().size();
   try {
-    append_request(requests_->buffer(), job, handler_->config);
+    has_shim() ? append_shim_request(requests_->buffer(), job)
+               : append_request(requests_->buffer(), job, handler_->config);
   } catch (const InputError& error) {
     return context_.on_outcome(job, *handler_,
                                {.kind = OutcomeKind::dead,
@@ -97,15 +100,14 @@ void WarmRunner::take(Job job, Instant now) {
   job.payload = {};
   job.payload.shrink_to_fit();
   std::string id = job.id;
-  sent_.emplace(std::move(id), SentJob{std::move(job), now, boot_->bytes_sent()});
+  const auto timeout = timeout_of(job, handler_->config);
+  sent_.emplace(std::move(id), SentJob{std::move(job), now, timeout, boot_->bytes_sent()});
   boot_->note_sent(requests_->buffer().size() - bytes_before);
   output_is_one_jobs_ = false;
   process_->stdout_pipe().allow_for_a_job();
   process_->stderr_pipe().allow_for_a_job();
   updates_.allow_for_a_job();
-  if (const auto& timeout = handler_->config.timeout; timeout && !timeout_.pending()) {
-    timeout_.after(*timeout, [this] { check_timeouts(); });
-  }
+  if (timeout) timeout_.within(*timeout, [this] { check_timeouts(); });
   if (taken_++ == 0) cpu_ = cpu_time_of(process_->pid()).value_or(cpu_);
   if (jobs_left() <= 0) retiring_ = true;
 }
@@ -127,25 +129,42 @@ void WarmRunner::read_reply(std::string_view line, bool whole) {
   };
   WarmReply reply;
   try {
-    reply = parse_reply(line);
+    reply = has_shim() ? parse_shim_reply(line) : parse_reply(line);
   } catch (const InputError& error) {
     return refuse(fmt::format(" ({}): {}", error.what(), excerpt(line, 200)));
   }
+  if (reply.quiet) note_quiet();
+  if (reply.id.empty()) return;
   const auto found = sent_.find(reply.id);
   if (reply.update) return updates_.take(found != sent_.end() ? &found->second.job : nullptr, *std::move(reply.update));
   if (found == sent_.end()) return refuse(fmt::format(" (it has no job {})", excerpt(reply.id)));
-  // A job that has been stopped keeps that outcome, and holds its limits until the process is gone.
-  if (found->second.stopped) return;
-  const auto answered = sent_.extract(found);
-  const Duration took = elapsed(answered.mapped().started, read_at_);
+  // A job that has been stopped keeps that outcome, and holds its limits until the process is gone. But a framework has
+  // recorded what it replies, and we must agree with it.
+  if (found->second.stopped && !has_shim()) return;
+  conclude(sent_.extract(found).mapped(), std::move(reply.outcome));
+}
+
+void WarmRunner::conclude(const SentJob& sent, Outcome outcome) {
+  const Duration took = elapsed(sent.started, read_at_);
   output_is_one_jobs_ = false;
-  boot_->note_answer();
-  worked_at_ = read_at_;
-  ++answered_;
-  answer_time_ += took;
-  if (!process_->has_exited() && read_at_ - measured_at_ > (context_.pool.worker_memory ? 2ms : 250ms))
-    measure(read_at_);
-  context_.on_outcome(answered.mapped().job, *handler_, std::move(reply.outcome), took);
+  if (sent.stopped || ended_on_purpose_) outcome = settle_stop(sent, std::move(outcome));
+  if (outcome.kind != OutcomeKind::unstarted) {
+    boot_->note_answer();
+    worked_at_ = read_at_;
+    ++answered_;
+    answer_time_ += took;
+    if (!process_->has_exited() && read_at_ - measured_at_ > (context_.pool.worker_memory ? 2ms : 250ms))
+      measure(read_at_);
+  }
+  context_.on_outcome(sent.job, *handler_, std::move(outcome), took);
+}
+
+void WarmRunner::note_quiet() {
+  if (ended_on_purpose_ || std::exchange(is_quiet_, true)) return;
+  was_quiet_at_once_ = !boot_->is_proven() && stop_bytes_ == 0;
+  boot_->note_quiet();
+  replace("quiet", "its framework wants no more jobs");
+  context_.on_change();
 }
 
 /// What a process writes before it has read its job, such as a line after its last reply, is not that job's.
@@ -236,132 +255,11 @@ void WarmRunner::retire_if_spare() {
   retire();
 }
 
-void WarmRunner::end_if_done() {
-  if (gone_ || !retiring_ || ended_on_purpose_ || fault_ || sent_.size() > stopped_jobs_) return;
-  if (is_leaving() && sent_.empty()) return;
-  ended_on_purpose_ = true;
-  boot_->stop();
-  // At the end of the file, a process that has had no job would take the lone space for a line. And once the pipe is
-  // closed, nothing tells which jobs were left unread.
-  const bool may_close = taken_ > 0 && requests_->unread() == 0;
-  if (may_close) requests_->finish();
-  if (!may_close || stopped_jobs_ > 0) return process_->end(kill_delay);
-  patience_.after(kill_delay, [this] { process_->end(kill_delay); });
-}
-
-void WarmRunner::break_off(Outcome fault) {
-  if (!fault_) fault_ = std::move(fault);
-  retiring_ = true;
-  boot_->stop();
-  if (!process_->has_exited()) process_->end(kill_delay);
-}
-
 std::vector<const Job*> WarmRunner::jobs() const {
   std::vector<const Job*> all;
   all.reserve(sent_.size());
   for (const auto& [id, sent] : sent_) all.push_back(&sent.job);
   return all;
-}
-
-void WarmRunner::check_timeouts() {
-  if (process_->has_exited()) return;
-  const Instant now = Clock::now();
-  const Duration timeout = handler_->config.timeout.value_or(0s);
-  for (const auto& [id, sent] : sent_) {
-    if (sent.stopped) continue;
-    const Duration left = timeout - elapsed(sent.started, now);
-    if (left > 0s) {
-      timeout_.within(left, [this] { check_timeouts(); });
-    } else if (boot_->bytes_read() == 0) {
-      return break_off({OutcomeKind::failed,
-                        fmt::format("did not read its first job within the timeout of {}", format_duration(timeout))});
-    } else {
-      stop_job(id, Stop::timeout);
-    }
-  }
-}
-
-void WarmRunner::stop_job(const std::string& id, Stop why) {
-  const auto found = sent_.find(id);
-  if (found == sent_.end() || found->second.stopped) return;
-  found->second.stopped = why;
-  ++stopped_jobs_;
-  patience_.within(context_.pool.shutdown_grace, [this] {
-    ended_on_purpose_ = true;
-    process_->end(kill_delay);
-  });
-  retire();
-  context_.on_change();
-}
-
-void WarmRunner::stop_all(Stop why, Duration grace) {
-  if (gone_) return;
-  for (auto& [id, sent] : sent_) sent.stopped = sent.stopped.value_or(why);
-  stopped_jobs_ = sent_.size();
-  retiring_ = ended_on_purpose_ = true;
-  boot_->stop();
-  process_->end(grace);
-}
-
-Outcome WarmRunner::cause_of(const ProcessEnd& end) const {
-  if (auto kill = outcome_of_kill(end)) return *std::move(kill);
-  Outcome cause = fault_.value_or(Outcome{OutcomeKind::failed, end.exit.describe()});
-  cause.text.insert(0, "the handler ");
-  return cause;
-}
-
-/// A process that is shed for memory, or that exits after idling for a while, shows no fault of its handler.
-bool WarmRunner::has_failed_to_start(const ProcessEnd& end) const {
-  if (boot_->bytes_read() > 0 || end.by_shutdown) return false;
-  if (const auto kill = outcome_of_kill(end)) return kill->kind == OutcomeKind::failed;
-  return !ended_on_purpose_ && (!boot_->is_proven() || !sent_.empty());
-}
-
-Outcome WarmRunner::outcome_for(const SentJob& sent, const ProcessEnd& end) const {
-  if (is_unread(sent)) return {OutcomeKind::unstarted, "its process ended before reading it"};
-  Outcome outcome;
-  if (sent.stopped || end.by_shutdown) {
-    outcome = outcome_of_stop(sent.stopped.value_or(Stop::shutdown), handler_->config);
-  } else if (ended_on_purpose_) {
-    outcome = {OutcomeKind::interrupted, "its process was ended for another job's sake"};
-  } else {
-    outcome = cause_of(end);
-    // With several jobs there is no telling whose fault it was, until each has had a process to itself.
-    if (outcome.kind != OutcomeKind::interrupted && sent_.size() > 1)
-      return {.kind = OutcomeKind::interrupted, .text = std::move(outcome.text), .solo = true};
-  }
-  if (!output_is_one_jobs_) return outcome;
-  // Many runtimes buffer stdout, so after an earlier job its end may be that job's, whenever it arrived.
-  return with_output(std::move(outcome), end.stderr_tail, taken_ == 1 ? std::string_view(end.stdout_tail) : "");
-}
-
-void WarmRunner::ended(const ProcessEnd& end) {
-  retiring_ = true;
-  replies_->drain();
-  reply_lines_.finish();
-  updates_.log_gap();
-  gone_ = true;
-  boot_->stop();
-  timeout_.cancel();
-  idle_.cancel();
-  patience_.cancel();
-  learn_from_cut_short(context_.shared_memory.lock()->handlers.at(handler_->index), end.tracked);
-
-  if (has_failed_to_start(end)) {
-    boot_->note_failure(cause_of(end).text, end);
-  } else {
-    process_->release_log();
-    if (sent_.empty() && !ended_on_purpose_)
-      log::info("idle warm handler ended", {{"handler", handler_->config.name}, {"reason", cause_of(end).text}});
-    const bool has_crashed = !ended_on_purpose_ && !fault_ && end.tracked.kill_reason == KillReason::none;
-    if (has_crashed && !sent_.empty()) boot_->note_crash(end.exited_at);
-  }
-  const Instant now = Clock::now();
-  for (const auto& [id, sent] : sent_)
-    context_.on_outcome(sent.job, *handler_, outcome_for(sent, end), elapsed(sent.started, now));
-  sent_.clear();
-  if (!boot_->has_answered()) context_.on_boot_end();
-  context_.on_change();
 }
 
 }  // namespace queue

@@ -1,8 +1,9 @@
-// A long-lived process that takes jobs as JSON lines, several at once.
+// A long-lived process that takes jobs as JSON lines or through a framework's shim, several at once.
 #pragma once
 
 #include <unordered_map>
 
+#include "frameworks/shim_folder.hpp"
 #include "worker/runners/result_room.hpp"
 #include "worker/runners/update_filter.hpp"
 #include "worker/runners/warm_boot.hpp"
@@ -48,26 +49,40 @@ class WarmRunner : public Runner {
   struct SentJob {
     Job job;
     Instant started;
+    std::optional<Duration> timeout;
     std::size_t line_offset = 0;  ///< among all the bytes of job lines that the process has been sent
     std::optional<Stop> stopped;
   };
 
+  [[nodiscard]] bool has_shim() const { return handler_->config.framework.has_value(); }
   [[nodiscard]] bool is_leaving() const { return replies_closed_ || process_->has_exited(); }
   [[nodiscard]] bool is_unread(const SentJob& sent) const { return sent.line_offset >= boot_->bytes_read(); }
   void read_reply(std::string_view line, bool whole);
+  void conclude(const SentJob& sent, Outcome outcome);
+  void note_quiet();
   void note_stderr();
-  void break_off(Outcome fault);
-  void check_timeouts();
-  void end_if_done();
   void retire_if_spare();
   void measure(Instant now);
+
+  // In warm_ending.cpp.
+  void end_if_done();
+  [[nodiscard]] bool has_jobs_to_finish() const;
+  [[nodiscard]] bool is_delivering_stop();
+  void terminate();
+  void break_off(Outcome fault);
+  void check_timeouts();
+  void send_stop(const Job& job, Stop why);
+  [[nodiscard]] Outcome settle_stop(const SentJob& sent, Outcome reply);
+  [[nodiscard]] static Outcome outcome_of_ending(const SentJob& sent);
   [[nodiscard]] Outcome cause_of(const ProcessEnd& end) const;
+  [[nodiscard]] bool has_declined_all() const;
   [[nodiscard]] bool has_failed_to_start(const ProcessEnd& end) const;
   [[nodiscard]] Outcome outcome_for(const SentJob& sent, const ProcessEnd& end) const;
   void ended(const ProcessEnd& end);
 
   RunnerContext& context_;
   std::shared_ptr<const Handler> handler_;
+  std::optional<ShimFolder> shim_folder_;
   std::optional<PipeWriter> requests_;
   std::optional<PipeReader> replies_;
   LineSplitter reply_lines_;
@@ -77,12 +92,15 @@ class WarmRunner : public Runner {
   std::optional<WarmBoot> boot_;
   std::unordered_map<std::string, SentJob> sent_;
   std::size_t stopped_jobs_ = 0;
+  std::size_t stop_bytes_ = 0;  ///< of the stop lines that a shim has been sent, which follow its last job
+  Instant stop_sent_at_;
   std::int64_t taken_ = 0;
   std::int64_t taken_at_flush_ = 0;
   /// The process has one job, and has had no other since the tail of its stderr was restarted.
   bool output_is_one_jobs_ = false;
   Timer timeout_;
   Timer patience_;
+  Timer stop_deadline_;
   Timer making_way_;
   Timer idle_;
   Instant worked_at_ = Clock::now();
@@ -99,6 +117,8 @@ class WarmRunner : public Runner {
   std::optional<Outcome> fault_;   ///< why the worker broke off with the process
   bool ended_on_purpose_ = false;  ///< so neither the handler nor the jobs that it still had are to blame
   bool retiring_ = false;
+  bool is_quiet_ = false;
+  bool was_quiet_at_once_ = false;  ///< unprompted, before its boot was proven
   bool replies_closed_ = false;
   bool gone_ = false;
 };

@@ -30,7 +30,7 @@ TEST_CASE("An error ends with the job's output, of which stdout stays out of the
 }
 
 TEST_CASE("Of the reasons to stop a job, only a timeout uses an attempt") {
-  const auto stopped = [](Stop why) { return outcome_of_stop(why, {.timeout = 90s}); };
+  const auto stopped = [](Stop why) { return outcome_of_stop(why, 90s); };
   CHECK(stopped(Stop::timeout).kind == OutcomeKind::failed);
   CHECK_THAT(stopped(Stop::timeout).text, Contains("1m30s"));
   CHECK(stopped(Stop::orphaned).kind == OutcomeKind::died);
