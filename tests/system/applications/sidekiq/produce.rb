@@ -1,0 +1,9 @@
+# frozen_string_literal: true
+
+require_relative "app"
+
+$stdin.each_line do |text|
+  line = JSON.parse(text)
+  job = ScriptJob.set(queue: line.fetch("queue", "default"))
+  puts job.perform_in(line.fetch("delay", 0), line["tenant"], line["script"])
+end
