@@ -87,6 +87,7 @@ void Brake::run() {
   ::pthread_sigmask(SIG_SETMASK, &all, nullptr);
   std::optional<Bytes> before;
   Bytes leap;
+  Bytes own_growth;
   std::unique_lock lock(mutex_);
   while (!is_ending_) {
     if (!is_watching_) {
@@ -102,7 +103,9 @@ void Brake::run() {
     const Duration cpu_before = own_cpu_time().value_or(0s);
     const Bytes available = read_available(*watch).value_or(at_look);
     const Duration cost = own_cpu_time().value_or(0s) - cpu_before;
-    leap = leap_after(leap, std::exchange(before, available).value_or(available) - available);
+    const Bytes fall = std::exchange(before, available).value_or(available) - available;
+    leap = leap_after(leap, fall, watch->reading.own_growth - own_growth);
+    own_growth = watch->reading.own_growth;
     if (decide_brake({available, leap, at_look, margin})) stop_and_look(*watch, leap);
     const auto rest = time_to_next_reading(available - margin, cpus_that_jobs_could_use(watch->workers.size()), cost);
     lock.lock();

@@ -5,7 +5,10 @@
 
 namespace queue {
 
-Bytes leap_after(Bytes leap, Bytes fall) { return std::max(fall, fall > Bytes{} ? leap - leap / 32 : leap / 2); }
+Bytes leap_after(Bytes leap, Bytes fall, Bytes own_growth) {
+  const Bytes remembered = fall > Bytes{} ? leap - leap / 32 : leap / 2;
+  return std::max(std::max(fall, remembered) - own_growth, Bytes{});
+}
 
 bool decide_brake(const BrakeSnapshot& memory) {
   // A shortage that the last look has seen and let be is no news.

@@ -15,8 +15,10 @@ struct BrakeSnapshot {
 };
 
 /// The most that the free memory has lately fallen between two readings. Jobs that crowd the CPUs put some readings
-/// off, so the latest `fall` alone would promise too little.
-[[nodiscard]] Bytes leap_after(Bytes leap, Bytes fall);
+/// off, so the latest `fall` alone would promise too little. `own_growth` is what a look has meanwhile found the
+/// workers to have taken. Under `memory.limit` that is in this fall, and under a cgroup's limit it was in an earlier
+/// one.
+[[nodiscard]] Bytes leap_after(Bytes leap, Bytes fall, Bytes own_growth = {});
 
 /// Whether jobs must be stopped now, because memory would pass the margin within two more readings.
 [[nodiscard]] bool decide_brake(const BrakeSnapshot& memory);

@@ -12,6 +12,8 @@ namespace {
 constexpr Duration pressure_rest = 30s;
 // About as fast as jobs can fill memory.
 constexpr Bytes fastest_growth_a_second = 8_GiB;
+/// A smaller fall of the free memory sheds nothing, whoever is taken for its cause.
+constexpr Bytes notable_fall = 4_MiB;
 
 /// Watching takes at most about a fifth of a CPU.
 Duration shortest_interval(Duration cost) { return std::clamp<Duration>(cost * 4, 10ms, 250ms); }
@@ -98,21 +100,26 @@ void Monitor::kill(const std::vector<int>& doomed) {
   }
 }
 
-void Monitor::measure_own(const std::map<int, int>& workers, Instant now) {
+Bytes Monitor::measure_own(const Config& config, const std::map<int, int>& workers, Instant now) {
   // Large payloads and results come and go within moments.
-  const Bytes filled = shared_memory_.lock()->buffers.filled;
+  const BufferLedger before = shared_memory_.lock()->buffers;
+  const Bytes filled = before.filled;
   if (filled != buffers_measured_) buffers_filled_at_ = now;
   const bool has_buffers = buffers_filled_at_ && now - *buffers_filled_at_ < 2s;
-  const Duration interval = has_buffers ? 500us * std::ssize(workers) : 1s;
-  if (workers.size() == own_workers_ && now - own_measured_ < interval) return;
+  // The host shows a payload as it arrives, and the ledger only once it is whole.
+  const bool may_be_receiving = config.memory.aware && before.promised > Bytes{} && host_available_ &&
+                                probe_.memory().available < *host_available_ - notable_fall;
+  const Duration interval = has_buffers || may_be_receiving ? 500us * std::ssize(workers) : 1s;
+  if (workers.size() == own_workers_ && now - own_measured_ < interval) return {};
   buffers_measured_ = filled;
   const PoolOverhead overhead = meter_.overhead(workers);
   const BufferLedger after = shared_memory_.lock()->buffers;
   const bool may_hold_buffers = has_buffers || after.filled != filled || after.promised > Bytes{};
   if (!may_hold_buffers) reading_.worker_size = overhead.each_worker;
-  own_ = overhead.total;
   own_workers_ = workers.size();
   own_measured_ = now;
+  const Bytes held_before = std::exchange(own_, overhead.total);
+  return std::max(own_ - held_before, Bytes{});
 }
 
 void Monitor::set_capacity(HostState& host_state, std::optional<Bytes> capacity, Instant now) {
@@ -135,8 +142,7 @@ void Monitor::rest_after_pressure(HostState& host_state, bool under_pressure, In
 
 const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, int>& workers, Bytes leap) {
   const MemoryConfig& memory = config.memory;
-  const Bytes own_before = own_;
-  measure_own(workers, Clock::now());
+  const Bytes own_growth = measure_own(config, workers, Clock::now());
   const Instant began = Clock::now();
   const auto cpu_before = own_cpu_time();
   // The free memory is read on both sides of the trees, so that no change in between makes the capacity too large.
@@ -169,22 +175,25 @@ const Monitor::Reading& Monitor::look(const Config& config, const std::map<int, 
   // A limit that has been lowered will not go on falling.
   if (limit != reading_.limit) reading_.available.reset();
   const Duration since = elapsed(std::exchange(read_at_, now), now);
+  // What the workers have taken for payloads and results was admitted, and is no sign of more to come.
+  const auto less_own_growth = [&](std::optional<Bytes> size) { return plus(size, Bytes{} - own_growth); };
   Strain strain{
       .available = available,
       .limit = limit.value_or(Bytes{}),
-      .fall = fall_to_come(reading_.available, available, since, shortest),
-      .leap = leap,
+      .fall = fall_to_come(less_own_growth(reading_.available), available, since, shortest),
+      .leap = std::max(leap - own_growth, Bytes{}),
       .headroom = memory.headroom,
       .under_pressure = memory.aware && pressure_.is_due(now) && pressure_.is_high(probe_.memory_stall(), now)};
   reading_.limit = limit;
   reading_.available = available;
+  reading_.own_growth += own_growth;
+  host_available_ = host.available;
 
   std::vector<int> doomed;
   {
     const auto host_state = shared_memory_.lock();
     for (const auto& each : measured) record_use(*host_state, each, since, now);
-    // What the workers' own buffers have taken is no job's doing, and no neighbour's.
-    const auto capacity_before = plus(host_state->capacity, std::min(own_before - own_, Bytes{}));
+    const auto capacity_before = less_own_growth(host_state->capacity);
     strain.fall_outside = std::min(strain.fall, fall_to_come(capacity_before, capacity, since, shortest));
     set_capacity(*host_state, capacity, now);
     host_state->overdrawn = available && *available < memory.headroom;

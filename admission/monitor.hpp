@@ -30,6 +30,7 @@ class Monitor {
     std::optional<Bytes> left_under_limit;  ///< of `memory.limit`
     std::vector<int> pids;                  ///< of the handlers' processes and their descendants
     Bytes anonymous;                        ///< what `anonymous_memory_of` gives for those
+    Bytes own_growth;                       ///< all that the supervisor and its workers have ever been seen to add
   };
 
   /// `workers` are pids by worker number. `leap` is as in Strain.
@@ -38,7 +39,8 @@ class Monitor {
   [[nodiscard]] bool can_throttle() const { return cgroup_.workers().has_value(); }
 
  private:
-  void measure_own(const std::map<int, int>& workers, Instant now);
+  /// Returns how much more the supervisor and its workers hold than when they were last measured.
+  Bytes measure_own(const Config& config, const std::map<int, int>& workers, Instant now);
   void set_capacity(HostState& host_state, std::optional<Bytes> capacity, Instant now);
   void rest_after_pressure(HostState& host_state, bool under_pressure, Instant now);
   void expire_oom_kills(Instant now);
@@ -52,6 +54,7 @@ class Monitor {
   OomKillExpiry oom_kill_expiry_;
   Reading reading_;
   Instant read_at_;
+  std::optional<Bytes> host_available_;  ///< at the last look
   Instant capacity_was_best_;
   Bytes own_;  ///< the supervisor's process tree, without handlers
   std::size_t own_workers_ = 0;

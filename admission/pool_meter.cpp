@@ -85,8 +85,10 @@ PoolOverhead PoolMeter::overhead(const std::map<int, int>& workers) {
     std::ignore = tree_.children_of(pid);
   }
   auto processes = tracked_processes();
-  if (const auto daemons = memory_of(tree_.with_descendants(assign_children(processes, workers)), root_))
-    daemons_ = daemons->held;
+  std::vector<int> others = assign_children(processes, workers);
+  // A handler that is being launched has no pid in the table yet, and shows its worker's memory, payload and all.
+  std::erase_if(others, [&](int child) { return borrows_memory(child, root_); });
+  if (const auto daemons = memory_of(tree_.with_descendants(others), root_)) daemons_ = daemons->held;
   const Bytes supervisor = size_of(::getpid());
   const Bytes mean_worker = all_workers / std::max<std::int64_t>(1, std::ssize(workers));
   return {supervisor + all_workers + daemons_, std::max(supervisor + kernel_memory_of_worker, mean_worker)};

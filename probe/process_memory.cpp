@@ -86,6 +86,13 @@ std::optional<ProcessMemory> memory_of(const std::vector<int>& pids, const std::
   return total;
 }
 
+bool borrows_memory(int pid, const std::string& root) {
+  const auto child = process_status(fmt::format("{}/proc/{}", root, pid));
+  if (!child || !child->parent) return false;
+  const auto parent = process_status(fmt::format("{}/proc/{}", root, *child->parent));
+  return parent && borrows_pages(*child, *parent);
+}
+
 Bytes anonymous_memory_of(const std::vector<int>& pids) {
   std::int64_t pages = 0;
   for (const int pid : pids) {

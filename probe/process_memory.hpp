@@ -20,6 +20,9 @@ struct ProcessMemory {
 /// that has exited holds nothing; if `root`/proc cannot tell, as when descriptors have run out, there is no value.
 [[nodiscard]] std::optional<ProcessMemory> memory_of(const std::vector<int>& pids, const std::string& root = "");
 
+/// Whether the process is between vfork and exec, where the memory that it shows is its parent's.
+[[nodiscard]] bool borrows_memory(int pid, const std::string& root = "");
+
 /// A quick figure for telling growth: it counts a page for each process that has it, and leaves shared memory out.
 [[nodiscard]] Bytes anonymous_memory_of(const std::vector<int>& pids);
 

@@ -18,6 +18,12 @@ TEST_CASE("A leap is remembered while memory goes on falling, and soon forgotten
   CHECK(leap_after(64_MiB, Bytes{} - 100_MiB) == 32_MiB);
 }
 
+TEST_CASE("What the workers have taken for payloads is no leap, whichever reading showed it") {
+  CHECK(leap_after({}, 32_MiB, 30_MiB) == 2_MiB);
+  CHECK(leap_after(32_MiB, 1_MiB, 30_MiB) == 1_MiB);
+  CHECK(leap_after({}, {}, 30_MiB) == Bytes{});
+}
+
 TEST_CASE("The watch is the closer the less is free, takes little CPU, and is off on a roomy host") {
   CHECK_FALSE(time_to_next_reading(16_GiB, 2, 0us));
   CHECK(time_to_next_reading(1_GiB, 2, 0us) == 62'500us);

@@ -1,5 +1,7 @@
 #include "admission/monitor.hpp"
 
+#include <thread>
+
 #include <fmt/core.h>
 
 #include "admission/admitter.hpp"
@@ -13,6 +15,7 @@ namespace {
 constexpr int worker_pid = 5'000'000;
 constexpr int handler_pid = 5'000'001;
 constexpr int child_pid = 5'000'002;
+constexpr int later_pid = 5'000'003;
 
 /// A job of two processes, on a kernel that lists no children and shows only VmRSS.
 struct Sandbox {
@@ -39,8 +42,63 @@ struct Sandbox {
     root.write(fmt::format("proc/{}/status", pid), fmt::format("VmRSS:\t{} kB\n", resident.count / 1024));
   }
 
-  std::optional<Bytes> look() { return monitor.look(config, {{1, worker_pid}}).available; }
+  std::optional<Bytes> look(Bytes leap = {}) { return monitor.look(config, {{1, worker_pid}}, leap).available; }
 };
+
+/// With a second job, which could be shed, and about 295 MiB free under `memory.limit` or on the host.
+struct TwoJobs : Sandbox {
+  TrackedProcess& later = *memory.lock()->track(1, 0, Clock::now());
+
+  explicit TwoJobs(bool has_limit) {
+    if (!has_limit) config.memory.limit.reset();
+    later.pid = later_pid;
+    later.jobs = 1;
+    add(later_pid, worker_pid, 1_MiB);
+    set_free(295_MiB);
+    look();
+    // The workers are measured at most every half millisecond.
+    std::this_thread::sleep_for(1ms);
+  }
+
+  void set_free(Bytes size) const {
+    if (config.memory.limit) return;
+    root.write("proc/meminfo", fmt::format("MemTotal: 409600 kB\nMemAvailable: {} kB\n", size.count / 1024));
+  }
+};
+
+TEST_CASE("A payload that a worker takes in is not carried forward as growth, and sheds no job") {
+  const bool has_limit = GENERATE(true, false);
+  TwoJobs sandbox(has_limit);
+  BufferLedger& ledger = sandbox.memory.lock()->buffers;
+  (has_limit ? ledger.filled : ledger.promised) = 120_MiB;
+  sandbox.add(worker_pid, 1, 121_MiB);
+  sandbox.set_free(175_MiB);
+  CHECK(sandbox.look(GENERATE(Bytes{}, 120_MiB)) < 180_MiB);
+  CHECK(sandbox.later.kill_reason == KillReason::none);
+}
+
+TEST_CASE("A job that leaps as far is shed") {
+  TwoJobs sandbox(GENERATE(true, false));
+  sandbox.add(later_pid, worker_pid, 121_MiB);
+  sandbox.set_free(175_MiB);
+  sandbox.look(120_MiB);
+  CHECK(sandbox.later.kill_reason == KillReason::shed);
+}
+
+TEST_CASE("A handler that is being launched does not count its worker's memory a second time") {
+  const bool is_daemon = GENERATE(true, false);
+  Sandbox sandbox;
+  sandbox.add(later_pid, worker_pid, {});
+  const auto show = [&](int pid, int parent, int address_space) {
+    sandbox.root.write(fmt::format("proc/{}/status", pid),
+                       fmt::format("PPid:\t{}\nVmSize:\t{} kB\nVmRSS:\t51200 kB\n", parent, address_space));
+  };
+  show(worker_pid, 1, 90'000);
+  show(later_pid, worker_pid, is_daemon ? 70'000 : 90'000);
+  const Bytes expected = is_daemon ? 200_MiB : 250_MiB;
+  const auto available = sandbox.look();
+  CHECK((available > expected - 10_MiB && available < expected));
+}
 
 TEST_CASE("A job's descendants count towards its memory_limit on any kernel") {
   Sandbox sandbox;
