@@ -5,6 +5,8 @@ ARG BASE=debian:12-slim
 FROM ${BASE} AS build
 WORKDIR /src
 COPY . .
+# The package's maintainer. The default suits a package that only ever goes into this image.
+ARG DEBEMAIL="Image build <root@localhost>"
 RUN ./dev package
 
 FROM scratch AS package

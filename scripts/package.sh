@@ -2,6 +2,8 @@
 # Build the Debian package, build/queue_VERSION_ARCHITECTURE.deb
 source scripts/common.bash
 
+# This refuses before the build, which takes minutes.
+packaging/debian/maintainer.sh >/dev/null
 need "${build_packages[@]}" dpkg-dev
 build_program
 step "Packing it"

@@ -53,8 +53,8 @@ case $part in
   all | unit | sanitized | system | sanitized-system) ;;
   *) echo "Usage: ./dev test [unit | sanitized | {system | sanitized-system} [PYTEST ARGUMENT...]]" >&2 && exit 2 ;;
 esac
-need "${build_packages[@]}" catch2 chromium chromium-driver dpkg-dev groff-base jq libfaketime librapidcheck-dev \
-  node-redis nodejs openssl php-cli php-redis prometheus python3-pip python3-pytest python3-pytest-xdist \
+need "${build_packages[@]}" catch2 chromium chromium-driver dpkg-dev git groff-base jq libfaketime \
+  librapidcheck-dev node-redis nodejs openssl php-cli php-redis prometheus python3-pip python3-pytest python3-pytest-xdist \
   python3-redis python3-selenium python3-setuptools python3-wheel python3-yaml redis-server runsc systemd zsh
 need ruby-activejob ruby-bundler ruby-sidekiq
 "test_${part/-/_}" "${@:2}"

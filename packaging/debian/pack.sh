@@ -4,6 +4,7 @@ set -euo pipefail
 umask 022
 
 build=$(realpath "$1") out=$(realpath "$2") here=$(dirname "$(realpath "$0")")
+maintainer=$("$here/maintainer.sh")
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
@@ -16,13 +17,13 @@ mv $root/usr/share/zsh/{site-functions,vendor-completions}
 install -D -m 644 "$here/../queue.toml" $root/etc/queue/queue.toml
 install -m 644 "$here/../../LICENSE" $doc/copyright
 install -m 644 "$here/../../observe/dashboard/web/uplot/LICENSE" $doc/copyright.uplot
-cp "$here/control" debian/
+{ echo "Maintainer: $maintainer" && cat "$here/control"; } >debian/control
 cat >debian/changelog <<END
 queue ($version) unstable; urgency=medium
 
   * Release $version.
 
- -- $(sed -n 's/^Maintainer: //p' debian/control)  $(date -R -d "@${SOURCE_DATE_EPOCH:-$(date +%s)}")
+ -- $maintainer  $(date -R -d "@${SOURCE_DATE_EPOCH:-$(date +%s)}")
 END
 cp debian/changelog $doc/
 gzip -9n $doc/changelog $root/usr/share/man/man1/queue.1

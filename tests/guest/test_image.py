@@ -1,6 +1,6 @@
 """The container image under podman. Its last stage is built from the package that the host has made."""
 # guest: --systemd --cpus 2 --memory 1536
-# before: ./dev package && tests/guest/base_image.sh
+# before: DEBEMAIL='Guest test <root@localhost>' ./dev package && tests/guest/base_image.sh
 import json
 import os
 import shutil

@@ -1,6 +1,6 @@
 """The Debian package and its unit under a real systemd. Each test goes on from where the one before has left off."""
 # guest: --systemd
-# before: ./dev package
+# before: DEBEMAIL='Guest test <root@localhost>' ./dev package
 import errno
 import json
 import os
