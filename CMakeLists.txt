@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(queue VERSION 0.1.0 DESCRIPTION "A job-queue worker supervisor on Redis" LANGUAGES CXX)
+project(queue VERSION 0.2.0 DESCRIPTION "A job-queue worker supervisor on Redis" LANGUAGES CXX)
 
 option(QUEUE_TESTS "Build the unit tests" OFF)
 option(QUEUE_STRICT "Treat warnings in the source as errors" OFF)

@@ -1,4 +1,5 @@
 """What `cmake --install` and the Debian package put in place, and the files to deploy with."""
+import os
 import re
 import shutil
 import subprocess
@@ -84,14 +85,46 @@ def test_zsh_is_offered_each_commands_flags(prefix, commands):
 
 
 def test_the_package_has_its_files_and_dependencies(tmp_path):
-    subprocess.run([PACKAGING / "debian/pack.sh", BUILD, tmp_path], check=True)
+    subprocess.run([PACKAGING / "debian/pack.sh", BUILD, tmp_path], check=True,
+                   env=os.environ | {"DEBEMAIL": "ann@example.org", "DEBFULLNAME": "Ann O'Neil & Co"})
     [package] = tmp_path.glob("*.deb")
+    assert output_of("dpkg-deb", "-f", package, "Maintainer") == "Ann O'Neil & Co <ann@example.org>\n"
     files = {line.split()[-1][1:] for line in output_of("dpkg-deb", "--contents", package).splitlines()}
     assert files >= {"/usr/bin/queue", "/etc/queue/queue.toml", "/usr/lib/systemd/system/queue.service",
                      "/usr/share/man/man1/queue.1.gz", "/usr/share/bash-completion/completions/queue",
                      "/usr/share/zsh/vendor-completions/_queue"}
     assert output_of("dpkg-deb", "--info", package, "conffiles") == "/etc/queue/queue.toml\n"
     assert {"libsystemd0", "redis-server"} <= set(re.split("[ ,]", output_of("dpkg-deb", "-f", package, "Depends")))
+
+
+GIT_USER = "[user]\nname = Gil\nemail = gil@example.org\n"
+
+
+@pytest.mark.parametrize("variables, git_config, maintainer", [
+    ({"DEBEMAIL": "Ann Lee <ann@example.org>"}, GIT_USER, "Ann Lee <ann@example.org>"),
+    ({"DEBEMAIL": "Ann Lee <ann@example.org>", "DEBFULLNAME": "Zoë"}, "", "Zoë <ann@example.org>"),
+    ({"DEBEMAIL": "ann@example.org"}, GIT_USER, "Gil <ann@example.org>"),
+    ({}, GIT_USER, "Gil <gil@example.org>"),
+    ({}, "", None),
+    ({"DEBEMAIL": "ann@example.org"}, "", None),
+    ({"DEBEMAIL": "Ann"}, GIT_USER, None),
+    ({"DEBEMAIL": "ann@example.org", "DEBFULLNAME": "Ann\nDepends: more"}, "", None)])
+def test_the_packages_maintainer_is_whoever_builds_it(tmp_path, variables, git_config, maintainer):
+    # A copy, since the checkout may have a git identity of its own.
+    script = shutil.copy(PACKAGING / "debian/maintainer.sh", tmp_path)
+    (tmp_path / ".gitconfig").write_text(git_config)
+    alone = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "GIT_CONFIG_NOSYSTEM": "1",
+             "GIT_CEILING_DIRECTORIES": str(tmp_path.parent)}
+    done = subprocess.run([script], env=alone | variables, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == ((0, maintainer + "\n") if maintainer else (2, ""))
+    assert ("Set DEBEMAIL" in done.stderr) == (maintainer is None)
+
+
+def test_the_libraries_and_the_changelog_have_the_programs_version():
+    version = output_of(PROGRAM, "--version").split()[1]
+    assert f'\nversion = "{version}"\n' in (PROJECT / "clients/python/pyproject.toml").read_text()
+    assert f'"version": "{version}"' in (PROJECT / "clients/node/package.json").read_text()
+    assert f"\n## {version}\n" in (PROJECT / "CHANGELOG.md").read_text()
 
 
 def seconds_of_grace(config):
