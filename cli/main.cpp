@@ -26,6 +26,7 @@ std::vector<Command> all_commands() {
       run_command(),
       work_command(),
       restart_command(),
+      eject_command(),
       push_command(),
       progress_command(),
       status_command(),

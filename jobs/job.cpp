@@ -28,7 +28,9 @@ Job job_from_entry(std::string entry, std::shared_ptr<const Batch> batch) {
   std::from_chars(entry.data(), entry.data() + stamp_length, due_us, 16);
   const std::size_t newline = entry.find('\n', stamp_length);
   if (newline == std::string::npos) throw std::runtime_error("the store gave a job without a payload");
-  if (newline > stamp_length) {
+  if (entry[stamp_length] == '\t') {
+    job.job_class = entry.substr(stamp_length + 1, newline - stamp_length - 1);
+  } else if (newline > stamp_length) {
     auto extras = decode_json<JobExtras>(std::string_view(entry).substr(stamp_length, newline - stamp_length));
     job.attempt = std::clamp(extras.attempts.value_or(0), 0, INT_MAX - 1) + 1;
     if (extras.due) due_us = store_time_of(*extras.due).count();

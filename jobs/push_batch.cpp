@@ -96,6 +96,10 @@ std::string route_in(const std::string& lane_set, const PushOptions& options) {
 
 }  // namespace
 
+std::string route_of(const NewJob& job) { return route_in(lane_set_of(job), job.options); }
+
+std::string terms_text_of(const PushOptions& options) { return json_unless_empty(terms_of(options)); }
+
 void PushBatch::begin_run(NewJob job) {
   run_ = std::move(job);
   const PushOptions& options = run_.options;
@@ -106,7 +110,7 @@ void PushBatch::begin_run(NewJob job) {
     work_us_ += lane_us + (counted_.insert(std::move(lane_set)).second ? lane_set_us : 0);
   arguments_.push_back(json_unless_empty(PushedExtras{options.cost, options.tokens, options.memory, options.unique,
                                                       options.unique_for, options.traceparent}));
-  arguments_.push_back(json_unless_empty(terms_of(options)));
+  arguments_.push_back(terms_text_of(options));
   count_at_ = arguments_.size();
   arguments_.emplace_back();
 }

@@ -17,6 +17,10 @@ struct Pushed {
   std::string refusal;           ///< why the store refused the next job; empty if it refused none
 };
 
+// These are ROUTE and TERMS of the store's `push_batch`.
+[[nodiscard]] std::string route_of(const NewJob& job);
+[[nodiscard]] std::string terms_text_of(const PushOptions& options);
+
 class PushBatch {
  public:
   void add(NewJob job);

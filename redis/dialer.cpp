@@ -24,7 +24,7 @@ constexpr Duration failover_poll = 1s;
 
 std::string namespace_key(const RedisConfig& redis) { return '{' + redis.name_space + '}'; }
 
-Dialer::Dialer(EventLoop& loop, const RedisConfig& redis, const FunctionLibrary& library, LinkOptions options,
+Dialer::Dialer(EventLoop& loop, const RedisConfig& redis, const FunctionLibrary* library, LinkOptions options,
                Events events)
     : loop_(loop),
       library_(library),

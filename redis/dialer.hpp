@@ -27,12 +27,16 @@ class Dialer {
     std::function<void(const StoreError&)> on_lost;  ///< while opening, or later
   };
 
+  /// Without a library the server is not taken for a store, and need only be a primary.
   /// Throws InputError for a bad URL or TLS file.
-  Dialer(EventLoop& loop, const RedisConfig& redis, const FunctionLibrary& library, LinkOptions options, Events events);
+  Dialer(EventLoop& loop, const RedisConfig& redis, const FunctionLibrary* library, LinkOptions options, Events events);
 
   /// Does nothing when it is already open or opening.
   void open();
   void close();
+  /// The node of a Cluster to dial next.
+  void prefer(const HostPort& node) { cluster_.prefer(node); }
+  [[nodiscard]] const HostPort& place() const { return place_; }
   /// Null until it is ready.
   [[nodiscard]] RedisConnection* connection() const { return ready_ ? connection_.get() : nullptr; }
 
@@ -54,7 +58,7 @@ class Dialer {
   void give_up(const StoreRefusal& refusal);
 
   EventLoop& loop_;
-  const FunctionLibrary& library_;
+  const FunctionLibrary* library_;
   LinkOptions options_;
   Events events_;
   RedisUrl url_;

@@ -56,6 +56,12 @@ Greeting vet_server(const Resp& info, const Resp& format, const FunctionLibrary&
   return greeting;
 }
 
+Greeting vet_plain_server(const Resp& info) {
+  if (info.parts.empty()) return {};
+  const ServerFacts server = parse_server_info(info.parts.front());
+  return {server.is_replica ? std::optional(classify_error_reply("READONLY")) : std::nullopt, server};
+}
+
 bool library_is_outdated(const Resp& version, const FunctionLibrary& library) {
   const auto revision = part_as_number(version, 0);
   if (!revision || std::cmp_less(*revision, library.revision)) return true;
@@ -186,28 +192,32 @@ StoreRefusal classify_login_error(std::string_view text) {
   return {StoreFault::denied, "it refused the user name or password"};
 }
 
-void shake_hands(const Visit& visit, const RedisUrl& url, const FunctionLibrary& library, OnGreeting on_done) {
+void shake_hands(const Visit& visit, const RedisUrl& url, const FunctionLibrary* library, OnGreeting on_done) {
   const bool logs_in = url.login.given();
   const bool selects = url.database != 0;
   std::vector<std::string> commands;
   if (logs_in) commands.push_back(encode_login(url.login));
   if (selects) commands.push_back(encode_command({"SELECT", std::to_string(url.database)}));
   commands.push_back(encode_command({"INFO"}));
-  commands.push_back(encode_command({"HGET", visit.key + ":meta", "format"}));
-  commands.push_back(encode_version_call());
+  if (library != nullptr) {
+    commands.push_back(encode_command({"HGET", visit.key + ":meta", "format"}));
+    commands.push_back(encode_version_call());
+  }
 
-  visit.connection.send_all(commands, [=, &library, on_done = std::move(on_done)](std::vector<Resp> replies) {
+  visit.connection.send_all(commands, [=, on_done = std::move(on_done)](std::vector<Resp> replies) {
     auto reply = replies.cbegin();
     std::optional<StoreRefusal> refusal;
     if (logs_in) {
       if (const auto& error = reply++->error) refusal = classify_login_error(*error);
     }
     if (selects && !refusal) refusal = vet_selection(*reply++);
-    const Greeting greeting = refusal ? Greeting{refusal} : vet_server(reply[0], reply[1], library);
+    if (refusal) return on_done({refusal});
+    if (library == nullptr) return on_done(vet_plain_server(*reply));
+    const Greeting greeting = vet_server(reply[0], reply[1], *library);
     if (greeting.refusal) return on_done(greeting);
     const std::vector<std::string>& format = reply[1].parts;
-    const bool data_is_older = !format.empty() && format.front() != std::to_string(library.format);
-    std::make_shared<Preparation>(visit, library, greeting, data_is_older, on_done)->provide_library(replies.back());
+    const bool data_is_older = !format.empty() && format.front() != std::to_string(library->format);
+    std::make_shared<Preparation>(visit, *library, greeting, data_is_older, on_done)->provide_library(replies.back());
   });
 }
 

@@ -27,8 +27,8 @@ struct Greeting {
 [[nodiscard]] StoreRefusal classify_login_error(std::string_view text);
 
 /// One round trip, unless the library has to be loaded or the data migrated. `on_done` is not called if the connection
-/// is lost.
-void shake_hands(const Visit& visit, const RedisUrl& url, const FunctionLibrary& library,
+/// is lost. Without a library it only logs in, and refuses a replica.
+void shake_hands(const Visit& visit, const RedisUrl& url, const FunctionLibrary* library,
                  std::function<void(Greeting)> on_done);
 
 }  // namespace queue

@@ -36,7 +36,7 @@ class Link::Session : public std::enable_shared_from_this<Session> {
         library_(library),
         options_(options),
         key_(namespace_key(redis)),
-        dialer_(loop, redis, library, options,
+        dialer_(loop, redis, &library, options,
                 {.on_ready = [this] { send_waiting(); }, .on_lost = [this](const StoreError& error) { fail(error); }}) {
   }
 

@@ -14,7 +14,7 @@ Subscription::Subscription(EventLoop& loop, const RedisConfig& redis, const Func
       on_listening_(std::move(on_listening)),
       ping_interval_(options.timeout),
       timer_(loop),
-      dialer_(loop, redis, library, options,
+      dialer_(loop, redis, &library, options,
               {.on_ready = [this] { subscribe(); }, .on_lost = [this](const StoreError&) { try_again(); }}) {
   dialer_.open();
 }

@@ -10,6 +10,7 @@
 #include "core/random.hpp"
 #include "core/text.hpp"
 #include "fleet/membership.hpp"
+#include "frameworks/intake.hpp"
 #include "observe/observer.hpp"
 #include "probe/host_name.hpp"
 #include "process/run_machine.hpp"
@@ -54,6 +55,7 @@ class Supervisor final : SupervisorMachine::Actions {
     machine_.start(next_policy(), now);
     run_machine(loop_, machine_, [this] { machine_.on_time(Clock::now()); });
     if (const auto& fault = machine_.fault()) throw StoreError(*fault);
+    if (const auto& fault = intake_.fault()) throw StoreError(*fault);
     log::info("stopped");
     std::string undone;
     for (const auto& [handler, cause] : machine_.left_waiting()) {
@@ -105,14 +107,17 @@ class Supervisor final : SupervisorMachine::Actions {
     config_ = next_config_;
     digest_ = next_digest_;
     host_.configure(config_, JsonView::parse(profiles));
+    intake_.configure(*config_);
     const Setup setup{id_, config_, digest_, host_.places(), options_.queues, options_.log_level, options_.log_format};
     return {setup_text(setup), config_->pool.idle_grace, config_->pool.shutdown_grace};
   }
 
   void ask_pending(const std::optional<std::string>& handler) override {
     firer_.when_through([this, handler] {
-      backlog_counter_.ask_pending({claimant(handler)},
-                                   [this](bool pending) { machine_.on_pending(pending, Clock::now()); });
+      intake_.when_through([this, handler] {
+        backlog_counter_.ask_pending({claimant(handler)},
+                                     [this](bool pending) { machine_.on_pending(pending, Clock::now()); });
+      });
     });
   }
 
@@ -138,6 +143,7 @@ class Supervisor final : SupervisorMachine::Actions {
   void notify_ready() override { service_.ready(); }
   void notify_stopping(Duration at_most) override {
     firer_.stop();
+    intake_.stop();
     service_.stopping(at_most);
   }
 
@@ -215,6 +221,7 @@ class Supervisor final : SupervisorMachine::Actions {
           .on_moves = [this] { mover_.wake(); },
       }};
   Firer firer_{loop_, membership_.link(), id_, options_.once};
+  Intake intake_{loop_, queue_names_};
   ConnectionWatch connections_{loop_, membership_.link(), pool_.machine(), [this] { machine_.resize(Clock::now()); }};
   BacklogCounter backlog_counter_{membership_.link(), [this] {
                                     // The survey may make the pool grow.

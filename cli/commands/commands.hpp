@@ -12,6 +12,7 @@ namespace queue {
 [[nodiscard]] Command run_command();
 [[nodiscard]] Command progress_command();
 [[nodiscard]] Command restart_command();
+[[nodiscard]] Command eject_command();
 [[nodiscard]] Command status_command();
 [[nodiscard]] Command job_command();
 [[nodiscard]] Command jobs_command();

@@ -8,6 +8,7 @@
 #include "config/variables.hpp"
 #include "core/input_limits.hpp"
 #include "core/text.hpp"
+#include "frameworks/intake.hpp"
 #include "process/launch.hpp"
 #include "redis/embedded/store_address.hpp"
 #include "supervisor/supervisor.hpp"
@@ -113,6 +114,7 @@ class PoolConfigSource {
     apply_pool_flags(config.pool, arguments_);
     expand_handlers(config, variables_);
     if (config.redis.url.empty()) config.redis.state_dir = resolve_state_dir(config.redis.state_dir, makes_state_dir);
+    check_sources(config);
     return config;
   }
 

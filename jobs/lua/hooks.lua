@@ -1,5 +1,5 @@
 -- Where a feature joins in a job's life. The feature marks its jobs with a key of its own in their extras, and its
--- listeners ignore the others. For speed, a job that has no extras is claimed, and succeeds, without any hook.
+-- listeners ignore the others. For speed, a plain job (jobs/lua/job.lua) is claimed, and succeeds, without any hook.
 
 local Hook = require('store/lua/hook')
 

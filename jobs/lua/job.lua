@@ -6,7 +6,8 @@
 --            PROVIDER_OF_LANE in its place says that it comes last instead; see jobs/lua/providers.lua.
 --   id       a stamp (microseconds, 13 hex digits) and its lane's tag (15 hex digits of the route's SHA-1)
 --   entry    stamp, extras, newline, payload. Entries sort by age. jobs/job.cpp reads them too.
---   extras   JSON, or nothing for a plain job:
+--   extras   for a plain job nothing, or a tab and its class. Else JSON:
+--              class                              of a framework's job
 --              cost, tokens, unique, unique_for   from the push
 --              traceparent                        likewise
 --              memory, reached                    the size that its push declared; one that it was seen to need
@@ -30,12 +31,12 @@ local Db = require('store/lua/db')
 local Job = {
   STAMP_LENGTH = 13,
   ID_LENGTH = 28,
-  NEWLINE = 10, -- the byte after the stamp of a job that has no extras
+  BRACE = 123, -- the byte after the stamp of a job that is not plain
   -- A longer payload or result is kept in `blobs`, so that moving or listing a job never copies it.
   INLINE_BYTES = 1024,
 }
 
-local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, Job.NEWLINE
+local STAMP_LENGTH, BRACE, NEWLINE = Job.STAMP_LENGTH, Job.BRACE, 10
 
 local PROVIDER_OF_LANE = '\1'
 
@@ -130,8 +131,10 @@ function Job.extras_text(extras) return next(extras) and cjson.encode(extras) or
 
 -- The extras of an entry, and where its payload starts.
 function Job.extras_of(entry)
-  if string.byte(entry, STAMP_LENGTH + 1) == NEWLINE then return {}, STAMP_LENGTH + 2 end
+  local first = string.byte(entry, STAMP_LENGTH + 1)
+  if first == NEWLINE then return {}, STAMP_LENGTH + 2 end
   local stop = string.find(entry, '\n', STAMP_LENGTH + 1, true)
+  if first ~= BRACE then return { class = string.sub(entry, STAMP_LENGTH + 2, stop - 1) }, stop + 1 end
   return cjson.decode(string.sub(entry, STAMP_LENGTH + 1, stop - 1)), stop + 1
 end
 

@@ -90,7 +90,7 @@ local function set_head(lane, member)
   if member then
     local start = #lane.route.prefix
     stamp = string.sub(member, start + 1, start + Job.STAMP_LENGTH)
-    if string.byte(member, start + Job.STAMP_LENGTH + 1) ~= Job.NEWLINE then
+    if string.byte(member, start + Job.STAMP_LENGTH + 1) == Job.BRACE then
       extras = Job.extras_of(string.sub(member, start + 1))
     end
   end

@@ -26,7 +26,7 @@ local Workers = require('jobs/lua/workers')
 
 local Outcomes = {}
 
-local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, Job.NEWLINE
+local STAMP_LENGTH, BRACE = Job.STAMP_LENGTH, Job.BRACE
 
 -- The cause of an interruption goes into the history, but is no error of the job's.
 local IS_JOBS_OWN = { failed = true, dead = true, later = true }
@@ -119,7 +119,7 @@ function Outcomes.successes(worker, arguments, first, notes)
     local stamp, result = arguments[i], arguments[i + 1]
     local ticket, entry = look_up(stamp)
     if ticket and ticket.worker == worker and not seen[stamp] then
-      if byte(entry, STAMP_LENGTH + 1) ~= NEWLINE or notes and notes[stamp]
+      if byte(entry, STAMP_LENGTH + 1) == BRACE or notes and notes[stamp]
         or meta.awaited > 0 and Answers.is_awaited(stamp .. ticket.route.tag) then
         Outcomes.apply(Running.job(ticket, entry), notes and notes[stamp] or { kind = 'succeeded' }, result)
       else

@@ -31,9 +31,10 @@ local high_value, high_digits -- the rest of the latest stamp
 --   known     the places, from 0, of those that were there already
 --   routes    in the order of their first jobs, each with its `entries`, which start with the route's prefix
 --   room      by queue, how many more jobs it takes
-local function new_batch()
+--   bound     if given, makes a queue's max_waiting into the one that holds for this batch
+local function new_batch(bound)
   for value = #digits, 255 do digits[value + 1] = string.format('%02x', value) end
-  return { ids = {}, known = {}, routes = {}, entries = {}, room = {} }
+  return { ids = {}, known = {}, routes = {}, entries = {}, room = {}, bound = bound }
 end
 
 local function limits_of(queue) return Limits.of(Accounts.get('q' .. queue)) end
@@ -42,8 +43,8 @@ local function limits_of(queue) return Limits.of(Accounts.get('q' .. queue)) end
 local function take_room(batch, queue, wanted)
   local room = batch.room[queue]
   if not room then
-    local account = Accounts.get('q' .. queue)
-    room = math.max(0, (limits_of(queue).max_waiting or Call.NEVER) - account.waiting - account.delayed)
+    local account, most = Accounts.get('q' .. queue), limits_of(queue).max_waiting or Call.NEVER
+    room = math.max(0, (batch.bound and batch.bound(most) or most) - account.waiting - account.delayed)
   end
   if wanted > room then wanted = room end
   batch.room[queue] = room - wanted
@@ -66,7 +67,7 @@ local function entries_for(batch, route)
 end
 
 local function entry_with_blob(stamp, route, extras_text, payload)
-  local extras = extras_text == '' and {} or cjson.decode(extras_text)
+  local extras = Job.extras_of(stamp .. extras_text .. '\n')
   extras.blob = #payload
   Job.put_blob(stamp .. route.tag, payload)
   return stamp .. Job.extras_text(extras) .. '\n'
@@ -201,6 +202,22 @@ local function opening_us(batch, route, sets_seen)
   return NEW_LANE_US + LANE_SET_US
 end
 
+-- Adds the runs of queue_push_batch from `arguments[at]` on. Returns the ids, the queue that is full if one is, and the
+-- places of the jobs that were there already.
+function Push.runs(arguments, at, bound)
+  local batch, spent_us, sets_seen = new_batch(bound), 0, {}
+  while arguments[at] and spent_us < OPENING_US_A_CALL do
+    local route, count = Providers.route(Job.route(arguments[at])), tonumber(arguments[at + 3])
+    local terms = arguments[at + 2] ~= '' and cjson.decode(arguments[at + 2])
+    if not terms or (terms.delay or 0) == 0 then spent_us = spent_us + opening_us(batch, route, sets_seen) end
+    if not add_run(batch, route, arguments[at + 1], terms, arguments, at + 4, count) then
+      return finish(batch), route.queue, batch.known
+    end
+    at = at + 4 + count
+  end
+  return finish(batch), nil, batch.known
+end
+
 -- queue_push_batch CLIENT NUMBER [ROUTE EXTRAS TERMS COUNT PAYLOAD...]...
 -- For the command line, which has checked everything, and keeps a call short (jobs/push_batch.cpp). ROUTE and EXTRAS
 -- are the text that jobs/lua/job.lua describes. TERMS is '', or JSON as in jobs/lua/terms.lua.
@@ -208,17 +225,8 @@ end
 -- places among the ids, from 0 and between spaces, of the jobs that were there already.
 -- Without a refusal it may still stop before a ROUTE, once it has made many lanes. The rest must then be sent again.
 Once.register('push_batch', 'adds', function(arguments)
-  local batch, at, spent_us, sets_seen = new_batch(), 3, 0, {}
-  while arguments[at] and spent_us < OPENING_US_A_CALL do
-    local route, count = Providers.route(Job.route(arguments[at])), tonumber(arguments[at + 3])
-    local terms = arguments[at + 2] ~= '' and cjson.decode(arguments[at + 2])
-    if not terms or (terms.delay or 0) == 0 then spent_us = spent_us + opening_us(batch, route, sets_seen) end
-    if not add_run(batch, route, arguments[at + 1], terms, arguments, at + 4, count) then
-      return { finish(batch), refusal_by(route.queue), table.concat(batch.known, ' ') }
-    end
-    at = at + 4 + count
-  end
-  return { finish(batch), '', table.concat(batch.known, ' ') }
+  local ids, full_queue, known = Push.runs(arguments, 3)
+  return { ids, full_queue and refusal_by(full_queue) or '', table.concat(known, ' ') }
 end)
 
 return Push

@@ -95,7 +95,7 @@ end
 -- Takes a record out of the counts, and deletes its blobs. Returns its state.
 local function discount(id, record)
   local meta, state, result_size, after_stamp = Call.meta, string.match(record, '^(%l+)\t(%d+)[^\n]*\n[^\n]*\n%x+(.)')
-  local blob = after_stamp ~= '\n' and Records.parse(record).extras.blob or nil
+  local blob = after_stamp == '{' and Records.parse(record).extras.blob or nil
   result_size = tonumber(result_size)
   meta.kept_bytes = meta.kept_bytes - size_of(#record, blob, result_size)
   if blob or result_size > INLINE_BYTES then Db.write('HDEL', 'blobs', id, id .. 'r') end

@@ -26,7 +26,7 @@ local Workers = require('jobs/lua/workers')
 
 local Take = {}
 
-local STAMP_LENGTH, NEWLINE = Job.STAMP_LENGTH, Job.NEWLINE
+local STAMP_LENGTH, BRACE = Job.STAMP_LENGTH, Job.BRACE
 local BYTES_A_CLAIM = 2 * 2 ^ 20
 local WEIGHTED_TURNS_A_CLAIM = 24
 local WEIGHTED_ROUNDS = 8 -- for so many, a set remembers in the cache that one of its lanes has a weight
@@ -61,7 +61,7 @@ local function add_members(claim, lane, definition, members, max, spare_cost, sp
   if #members < max then max = #members end
   for i = 1, max do
     local entry, job_cost, job_tokens, extras = sub(members[i], start), definition.cost, definition.tokens, nil
-    if byte(entry, STAMP_LENGTH + 1) ~= NEWLINE then
+    if byte(entry, STAMP_LENGTH + 1) == BRACE then
       extras = Job.extras_of(entry)
       job_cost, job_tokens = extras.cost or job_cost, extras.tokens or job_tokens
     end

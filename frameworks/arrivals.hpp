@@ -1,0 +1,59 @@
+// A batch of a framework's messages as calls to the store. The other side is frameworks/lua/intake.lua.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "frameworks/lacking.hpp"
+#include "frameworks/routing.hpp"
+
+namespace queue {
+
+/// How far the store is with a holding list; see frameworks/holding.hpp.
+struct IntakeMark {
+  std::string batch;
+  std::size_t taken = 0;
+};
+BOOST_DESCRIBE_STRUCT(IntakeMark, (), (batch, taken))
+
+struct IntakeRequest {
+  std::string holding;
+  IntakeMark known;
+  IntakeMark start;  ///< of the messages in this call
+  bool passes_max_waiting = false;
+  std::vector<LackingArgument> lacking;
+  std::optional<std::string> fault;  ///< why the call's one message cannot be read
+};
+BOOST_DESCRIBE_STRUCT(IntakeRequest, (), (holding, known, start, passes_max_waiting, lacking, fault))
+
+struct IntakeReply {
+  IntakeMark mark;
+  bool is_stale = false;  ///< the store had another mark than `known`, and took nothing
+  std::optional<std::string> full_queue;
+};
+BOOST_DESCRIBE_STRUCT(IntakeReply, (), (mark, is_stale, full_queue))
+
+class Arrivals {
+ public:
+  /// `queue` is where the messages were, unless that is a set which all queues share. `step` is that of their list.
+  Arrivals(const HandlerConfig& handler, const std::string& queue, int step, std::vector<std::string> messages);
+
+  [[nodiscard]] std::size_t size() const { return arrivals_.size(); }
+  /// For the messages from `request.start` on, as far as one call can have them. Fills in `lacking` and `fault`.
+  [[nodiscard]] std::vector<std::string> arguments(IntakeRequest request) const;
+
+ private:
+  struct Arrival {
+    NewJob job;
+    Routing routing;
+  };
+
+  [[nodiscard]] std::string extras_of(const Arrival& arrival) const;
+
+  int step_;
+  std::vector<Arrival> arrivals_;
+};
+
+}  // namespace queue
