@@ -60,7 +60,8 @@ std::string Arrivals::extras_of(const Arrival& arrival) const {
 
 std::vector<std::string> Arrivals::arguments(IntakeRequest request) const {
   const auto rest = std::span(arrivals_).subspan(request.start.taken);
-  if (const Arrival& first = rest.front(); first.routing.fault) {
+  if (!rest.empty() && rest.front().routing.fault) {
+    const Arrival& first = rest.front();
     request.fault = "its message cannot be read: " + *first.routing.fault;
     return {encode_json(request), route_of(first.job), first.job.payload};
   }

@@ -69,7 +69,7 @@ void Feed::begin_pass() {
 
 void Feed::fetch() {
   if (asked_) answering_ = std::exchange(asked_, {});
-  context_.source.send(holding_.key(), holding_.command(done_, is_taking_, pass_),
+  context_.source.send(holding_.key(), holding_.command(std::exchange(done_, {}), is_taking_, pass_),
                        [this](StoreReply reply) { on_fetched(std::move(reply)); });
 }
 
@@ -90,12 +90,6 @@ void Feed::on_fetched(StoreReply reply) {
 
 void Feed::push(std::string_view function) {
   const IntakeMark start{batch_, mark_.batch == batch_ ? mark_.taken : 0};
-  if (start.taken >= arrivals_->size()) {
-    on_progress();
-    done_ = batch_;
-    arrivals_.reset();
-    return fetch();
-  }
   // What falls due was accepted long ago, and must not hold up other queues' jobs in a shared set.
   const IntakeRequest request{holding_.key(), mark_, start, context_.passes_max_waiting || !list_};
   context_.store.call_replicated(function, arrivals_->arguments(request), [this, function](const StoreReply& reply) {
@@ -110,9 +104,12 @@ void Feed::on_pushed(const StoreReply& reply) {
   auto answer = decode_json<IntakeReply>(reply.parts.at(0));
   mark_ = std::move(answer.mark);
   if (answer.full_queue) return rest(full_queue_pause);
-  if (!answer.is_stale) return push();
+  const bool is_whole = mark_.batch == batch_ && mark_.taken >= arrivals_->size();
+  if (!answer.is_stale && !is_whole) return push();
+  on_progress();
   arrivals_.reset();
-  if (mark_.batch != batch_ || answering_ || asked_) return fetch();
+  if (is_whole && !answer.is_stale) done_ = batch_;
+  if (!answer.is_stale || mark_.batch != batch_ || answering_ || asked_) return fetch();
   rest(std::chrono::duration_cast<Duration>(giving_way * (1 + random_fraction())));
 }
 

@@ -67,7 +67,7 @@ class Feed {
   IntakeMark mark_;
   std::string batch_;  ///< the name of `arrivals_`
   std::optional<Arrivals> arrivals_;
-  std::string done_;
+  std::string done_;  ///< a batch that the store has just said it has; an older word may not survive a restore
 
   DuePass pass_;
   Instant next_whole_pass_;

@@ -46,6 +46,8 @@ def print_figures(evidence: Evidence) -> None:
     print(f"jobs that ran to success more than once: {sum(count > 1 for count in successes.values())}")
     print(f"outcomes read both during and after the faults: {len(evidence.first_seen)}")
     print(f"jobs that schedules made: {len(evidence.firings)}")
+    print(f"Sidekiq's jobs: {len(evidence.messages)}, "
+          f"of which succeeded: {sum(message.succeeded for message in evidence.messages.values())}")
     print(f"changes of limits at run time: {len(evidence.limit_changes)}")
     print("most in use at once (and with the handlers of frozen hosts and of forgotten starts):")
     bound = bound_by_limits(known_to_the_store(evidence), evidence.freezes)

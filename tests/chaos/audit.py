@@ -9,6 +9,7 @@ from . import timing
 from .evidence import Evidence, Record, Run, Trouble
 from .firings import firings_hold
 from .forgetting import forgotten_starts, known_to_the_store, outcome_was_forgotten, without_the_vanished
+from .framework import messages_hold
 from .run_time_limits import run_time_limits_hold
 from .workload import EACH_TENANT, FATES, LEASE, LIMITS, Limit, sum_of_workflow
 
@@ -156,6 +157,6 @@ def nothing_else_amiss(evidence: Evidence) -> Iterator[str]:
 def audit(evidence: Evidence) -> list[str]:
     kept = without_the_vanished(evidence)
     checks = (no_job_lost, no_job_pushed_twice, one_outcome_each, no_run_without_cause, workflows_add_up,
-              failures_are_cleaned_up, firings_hold, nothing_else_amiss, *timing.CHECKS)
+              failures_are_cleaned_up, firings_hold, messages_hold, nothing_else_amiss, *timing.CHECKS)
     return [*no_limit_passed(evidence), *one_at_a_time(evidence),
             *(breach for check in checks for breach in check(kept))]

@@ -76,6 +76,15 @@ class LimitChange:
 
 
 @dataclass
+class Message:
+    """A job that Sidekiq's Redis accepted."""
+    written_between: list[tuple[float, float]]  # by its producer, and by Sidekiq for each retry
+    first_jobs: list[str] = field(default_factory=list)  # of the store, for its first attempt
+    succeeded: bool = False
+    was_killed_too_often: bool = False
+
+
+@dataclass
 class Evidence:
     runs: list[Run] = field(default_factory=list)
     accepted: dict[int, str] = field(default_factory=dict)  # the id that each serial's push printed
@@ -97,6 +106,7 @@ class Evidence:
     firings: list[Firing] = field(default_factory=list)
     firings_counted: int = 0
     firing_runs: list[Run] = field(default_factory=list)  # these are not among `runs`
+    messages: dict[str, Message] = field(default_factory=dict)  # by Sidekiq's id
     rollbacks: list[Rollback] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     left_over: list[str] = field(default_factory=list)

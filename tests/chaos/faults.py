@@ -60,6 +60,7 @@ class Host(Victim):
         self.under = OWN_PIDS if is_remote and may_have_own_pids() else ()
         self.faults = {
             "handler killed": lambda: self.kill_one("python"),
+            "Sidekiq killed": lambda: self.kill_one("sidekiq"),
             "worker killed": lambda: self.kill_one("queue-worker"),
             "supervisor killed": self.kill_supervisor,
             "host killed": self.kill_host,
@@ -84,7 +85,7 @@ class Host(Victim):
     def start(self) -> None:
         self.started = self.site.start("work", "--config", self.config, "--redis", self.network.url,
                                        "--log-level", "warn", "--watch-config",
-                                       env={"CHAOS_HOST": self.name}, under=self.under)
+                                       env={"CHAOS_HOST": self.name, "REDIS_URL": self.network.url}, under=self.under)
 
     def pick(self, name: str) -> list[int]:
         """One of its processes of that name, if it has any."""

@@ -1,6 +1,7 @@
 """Pushes jobs and starts workflows in step with the faults, and reads their outcomes."""
 import contextlib
 import json
+import math
 import time
 from collections.abc import Callable, Iterable
 from itertools import count, islice
@@ -12,6 +13,7 @@ from redis import Redis, RedisError
 from harness import Site
 from harness.network import Network
 
+from . import framework
 from .evidence import Evidence, Record
 from .run_time_limits import Changer
 from .timing import slow_ordered_job, with_timing
@@ -44,6 +46,7 @@ class Producer:
     def __init__(self, seed: int, evidence: Evidence, site: Site, size: Size) -> None:
         self.size = size
         self.dice = Random(f"{seed} jobs")
+        self.messages_dice = Random(f"{seed} messages")
         self.evidence = evidence
         self.site = site
         self.network = Network(site.redis)
@@ -64,6 +67,7 @@ class Producer:
                       for _ in range(min(due, jobs // faults // 2 + 1))]
             self.changer.change_if_due()
             self.push(batch + self.changer.burst(self.serials))
+            framework.enqueue(self.redis, math.ceil(len(batch) * framework.SHARE), self.messages_dice, self.evidence)
             self.start_workflows()
             self.sample_outcomes()
             time.sleep(0.2)

@@ -12,6 +12,7 @@ from .evidence import Evidence, Rollback, read_runs
 from .faults import Host, name_of
 from .firings import read_firings
 from .forgetting import made_at
+from .framework import left_with_sidekiq, read_messages
 from .producer import Producer, read_fields, read_records
 from .run_time_limits import final_limits
 from .store import Store, start_redis
@@ -29,12 +30,14 @@ def in_use(site: Site) -> list[str]:
     # Runs go first, as one that ends may leave jobs.
     found = [f"workflow run {run['id']}" for run in site.json("workflow", "list", "--limit", 10**9)
              if not run["ended_at_ms"]]
+    found += left_with_sidekiq(site)
     status = site.status()
     found += [f"{status['jobs'][state]} {state} jobs" for state in ("waiting", "delayed", "running")
               if status["jobs"][state]]
     found += [f"{name} has {account[what]} {what}" for kind in ("queues", "groups")
               for name, account in status[kind].items() for what in ("running", "cost_units") if account[what]]
-    return found + ["tickets of running jobs"] * site.redis.call("EXISTS", "{queue}:running")
+    # A job that has just failed may have left a retry.
+    return found + left_with_sidekiq(site) + ["tickets of running jobs"] * site.redis.call("EXISTS", "{queue}:running")
 
 
 def let_settle(site: Site) -> list[str]:
@@ -111,6 +114,7 @@ def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> 
     evidence.final_limits = final_limits(site)
     evidence.counts = site.status()["jobs"]
     read_firings(site, evidence)
+    read_messages(site, evidence)
     ran = (run.id for run in evidence.runs if run.serial is not None)
     expired = (job["id"] for job in site.json("jobs", "--state", "cancelled", "--limit", size.jobs))
     evidence.records = read_records(site.redis.client, {*evidence.accepted.values(), *ran, *expired})

@@ -7,7 +7,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from . import run_time_limits
+from . import framework, run_time_limits
 from .evidence import Run
 
 LEASE = 2.0
@@ -106,6 +106,7 @@ concurrency_limit = {EACH_TENANT.max}
 env = {{ CHAOS_PRICE = "{price}" }}
 {_handler("undo", "warm", concurrency=2)}
 {_handler("tell", "exec")}
+{framework.HANDLER}
 
 [workflows.sum]
 steps = [

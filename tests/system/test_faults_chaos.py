@@ -3,7 +3,7 @@ from copy import deepcopy
 from dataclasses import replace
 
 from chaos.audit import audit
-from chaos.evidence import LimitChange, Trouble
+from chaos.evidence import LimitChange, Message, Trouble
 from chaos.forgetting import made_at, without_the_vanished
 from chaos.timing import recorded_runs, runs_by_key
 from chaos.trial import run_trial
@@ -119,6 +119,14 @@ def lose_a_limit(evidence):
     evidence.final_limits["changing:plan"] = 2
 
 
+def lose_a_message(evidence):
+    evidence.messages["lost"] = Message([(1, 2)])
+
+
+def move_twice(evidence):
+    next(message for message in evidence.messages.values() if message.first_jobs).first_jobs *= 3
+
+
 def is_over_a_limit(evidence, freeze):
     spoilt = deepcopy(evidence)
     pass_a_limit(spoilt)
@@ -141,7 +149,8 @@ def test_a_short_run_is_clean_and_its_audit_can_fail(site):
                         (crowd_a_tenant, "limit passed: tenant:999"), (overtake, "out of order"), (overlap, "overlap"),
                         (lose_a_change, "change lost"), (start_late, "started after its expiry"),
                         (tell_twice, "wrong on_failure"), (skip_a_compensation, "wrong compensations"),
-                        (ignore_a_lower_limit, "limit passed: changing:own"), (lose_a_limit, "limit lost")]:
+                        (ignore_a_lower_limit, "limit passed: changing:own"), (lose_a_limit, "limit lost"),
+                        (lose_a_message, "message lost"), (move_twice, "moved twice")]:
         spoil(spoilt := deepcopy(evidence))
         assert any(breach.startswith(word) for breach in audit(spoilt)), word
     assert not is_over_a_limit(evidence, Trouble("extra 0", began=0.5, ended=5))

@@ -12,7 +12,7 @@ Side = Literal["supervisor", "worker"]
 # A connection is known by its calls. One that has made none of these, such as a command's, is always served.
 MARKS: dict[Side, tuple[bytes, ...]] = {
     "supervisor": (b"queue_2_join", b"queue_2_beat", b"queue_2_survey", b"queue_2_release", b"queue_2_leave",
-                   b"SUBSCRIBE"),
+                   b"queue_2_intake", b"SUBSCRIBE", b"BLMOVE", b"EVAL"),
     "worker": (b"queue_2_exchange", b"queue_2_recover"),
 }
 
