@@ -160,6 +160,8 @@ Cause cause_of(const WaitFacts& facts) {
   if (job.state == "running")
     return {.message = fmt::format("not waiting: it is running, in attempt {}", job.attempts)};
   if (job.state == "dead") return {.message = fmt::format("not waiting: it is dead until `queue retry`{}", error)};
+  if (job.state == "failed")
+    return {.message = "not waiting: it has failed, and any retry is its framework's, as a new job" + error};
   return {.message = job.state == "succeeded" ? "not waiting: it has succeeded"
                                               : "not waiting: it was cancelled" + (job.expires_at_ms ? error : "")};
 }
@@ -168,8 +170,8 @@ Cause cause_of(const WaitFacts& facts) {
 
 Explanation explain(const WaitFacts& facts) {
   Cause cause = cause_of(facts);
-  return {facts.job.id,   facts.job.state, cause.reason, std::move(cause.subject), std::move(cause.message),
-          cause.size_hold};
+  return {facts.job.id,    facts.job.state,     cause.reason,     std::move(cause.subject), std::move(cause.message),
+          cause.size_hold, facts.job.job_class, facts.job.discard};
 }
 
 Explanation explain_job(Client& client, const std::string& id) {

@@ -18,8 +18,12 @@ struct Explanation {
   std::optional<std::string> subject;  ///< the queue, group or handler in the way
   std::string message;
   SizeHold size_hold = SizeHold::none;
+  std::optional<std::string> job_class;
+  bool discard = false;
+
+  static constexpr std::array json_rules{JsonRule{.member = "job_class", .key = "class"}};
 };
-BOOST_DESCRIBE_STRUCT(Explanation, (), (id, state, reason, subject, message))
+BOOST_DESCRIBE_STRUCT(Explanation, (), (id, state, reason, subject, message, job_class, discard))
 
 [[nodiscard]] Explanation explain(const WaitFacts& facts);
 [[nodiscard]] Explanation explain_job(Client& client, const std::string& id);

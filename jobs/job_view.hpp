@@ -16,8 +16,8 @@ namespace queue {
 inline constexpr std::size_t job_id_bytes = 28;
 
 /// In the order in which a job passes through them.
-inline constexpr std::array<std::string_view, 6> job_states{"waiting",   "delayed", "running",
-                                                            "succeeded", "dead",    "cancelled"};
+inline constexpr std::array<std::string_view, 7> job_states{"waiting", "delayed", "running",  "succeeded",
+                                                            "failed",  "dead",    "cancelled"};
 
 /// One that has ended, from its claim until the store had its outcome.
 struct AttemptView {
@@ -62,16 +62,19 @@ struct JobView {
   std::optional<std::string> traceparent;
   std::optional<std::string> host;  ///< of a running job, like the next two
   std::optional<std::int64_t> started_at_ms;
-  std::optional<std::string> progress;  ///< JSON text
-  std::vector<AttemptView> history;     ///< the first and the last ten, of a job that was looked up by its id
+  std::optional<std::string> progress;   ///< JSON text
+  std::optional<std::string> job_class;  ///< of a framework's job
+  bool discard = false;                  ///< see Job::is_discard
+  std::vector<AttemptView> history;      ///< the first and the last ten, of a job that was looked up by its id
 
-  static constexpr std::array json_rules{JsonRule{.member = "history", .absent_if_empty = true}};
+  static constexpr std::array json_rules{JsonRule{.member = "history", .absent_if_empty = true},
+                                         JsonRule{.member = "job_class", .key = "class"}};
 };
 BOOST_DESCRIBE_STRUCT(JobView, (),
                       (id, handler, queue, state, attempts, interruptions, error, group, concurrency_group, priority,
                        limit, cost, tokens, memory_bytes, reached_bytes, unique, at_ms, expires_at_ms, debounce,
                        max_delay_ms, order, run, step, schedule, scheduled_at_ms, pushed_at_ms, ended_at_ms, due_in_ms,
-                       traceparent, host, started_at_ms, progress, history))
+                       traceparent, host, started_at_ms, progress, job_class, discard, history))
 
 struct JobDetails {
   JobView view;

@@ -39,7 +39,9 @@ struct Rehearsal {
 };
 BOOST_DESCRIBE_STRUCT(Rehearsal, (), (objections, keys))
 
-bool is_ended_state(std::string_view state) { return state == "succeeded" || state == "dead" || state == "cancelled"; }
+bool is_ended_state(std::string_view state) {
+  return state == "succeeded" || state == "failed" || state == "dead" || state == "cancelled";
+}
 
 bool has_run_out(std::optional<Duration> patience, Instant began) {
   return patience && elapsed(began, Clock::now()) >= *patience;
@@ -82,8 +84,8 @@ class Lister {
     request_.state = state;
     began_ = Clock::now();
     if (paging_.newest && is_ended_state(state)) {
-      // Cancelled jobs are listed by time among the succeeded ones, which are far more.
-      const bool has_index = request_.group || request_.handler || state == "cancelled";
+      // Failed and cancelled jobs are listed by time among the succeeded ones, which are far more.
+      const bool has_index = request_.group || request_.handler || state == "failed" || state == "cancelled";
       request_.by_end = true;
       const bool is_done = read_pages(has_index ? pages_tried_by_end : INT32_MAX);
       request_.by_end.reset();
@@ -260,11 +262,35 @@ CauseCounts count_by_cause(Client& client, const JobSelector& selector, std::int
   return counts;
 }
 
+std::vector<ClassCount> count_by_class(Client& client, const JobSelector& selector) {
+  std::map<std::optional<std::string>, ClassCount> classes;
+  for (const std::string& state : states_of(selector)) {
+    PageRequest request{selector};
+    request.state = state;
+    do {
+      const Parts reply = client.call("classes", {encode_json(request)});
+      request.cursor = reply.at(0);
+      for (std::size_t at = 1; at < reply.size(); ++at) {
+        const auto more = decode_json<ClassCount>(to_utf8(reply[at]));
+        ClassCount& sum = classes[more.job_class];
+        sum.job_class = more.job_class;
+        sum.count += more.count;
+        sum.states[state] += more.count;
+        for (const auto& [handler, count] : more.handlers) sum.handlers[handler] += count;
+      }
+    } while (!request.cursor.empty());
+  }
+  std::vector<ClassCount> counts;
+  for (auto& [job_class, count] : classes) counts.push_back(std::move(count));
+  std::ranges::stable_sort(counts, std::greater(), &ClassCount::count);
+  return counts;
+}
+
 BulkCount act_on_jobs(Client& client, JobAction action, const JobSelector& selector, const BulkOptions& options) {
   const ActionNames names = names_of(action);
   const auto states = selector.state ? states_of(selector) : names.states;
-  const bool frees_order_keys = action == JobAction::cancel && selector.state == "dead";
-  if (std::ranges::count(names.states, states.front()) == 0 && !frees_order_keys)
+  const bool cancels_dead_jobs = action == JobAction::cancel && selector.state == "dead";
+  if (std::ranges::count(names.states, states.front()) == 0 && !cancels_dead_jobs)
     throw InputError(fmt::format("{} is not for {} jobs", names.name, states.front()));
   BulkAction bulk(client, names, selector, options);
   const int passes = states.size() > 1 && !options.dry_run ? max_passes : 1;

@@ -26,10 +26,13 @@ struct JobSelector {
   std::optional<std::string> step;
   std::optional<std::int64_t> since_ms;  ///< its time is this Unix time or later
   std::optional<std::int64_t> until_ms;  ///< its time is earlier than this
+  std::optional<std::string> job_class;
 
+  static constexpr std::array json_rules{JsonRule{.member = "job_class", .key = "class"}};
   bool operator==(const JobSelector&) const = default;
 };
-BOOST_DESCRIBE_STRUCT(JobSelector, (), (state, queue, handler, group, error, cause, run, step, since_ms, until_ms))
+BOOST_DESCRIBE_STRUCT(JobSelector, (),
+                      (state, queue, handler, group, error, cause, run, step, since_ms, until_ms, job_class))
 
 /// A time as parse_time reads it, or a duration, which means that long ago. Throws InputError.
 [[nodiscard]] std::int64_t parse_past_time_ms(std::string_view text);
@@ -69,6 +72,21 @@ struct CauseCounts {
 /// go by, it reads the dead jobs newest first.
 [[nodiscard]] CauseCounts count_by_cause(Client& client, const JobSelector& selector, std::int64_t max_jobs = INT64_MAX,
                                          std::optional<Duration> patience = std::nullopt);
+
+/// The jobs of one class.
+struct ClassCount {
+  std::optional<std::string> job_class;  ///< none for the jobs that are no framework's
+  std::int64_t count = 0;
+  ByName<std::int64_t> states;
+  ByName<std::int64_t> handlers;
+
+  static constexpr std::array json_rules{JsonRule{.member = "job_class", .key = "class"},
+                                         JsonRule{.member = "states", .may_be_absent = true}};
+};
+BOOST_DESCRIBE_STRUCT(ClassCount, (), (job_class, count, states, handlers))
+
+/// Reads every job that matches. The most frequent class comes first.
+[[nodiscard]] std::vector<ClassCount> count_by_class(Client& client, const JobSelector& selector);
 
 /// With no state in the selector: retry takes dead jobs; cancel, unfinished ones; purge, all, and it ends running ones.
 enum class JobAction : std::uint8_t { retry, cancel, purge };

@@ -25,12 +25,13 @@ inline constexpr std::array<std::string_view, 7> guardrail_names{
 struct CompensationCounts {
   std::int64_t total = 0;
   std::int64_t succeeded = 0;
+  std::int64_t failed = 0;
   std::int64_t dead = 0;
   std::int64_t cancelled = 0;
 
-  [[nodiscard]] std::int64_t left() const { return total - succeeded - dead - cancelled; }
+  [[nodiscard]] std::int64_t left() const { return total - succeeded - failed - dead - cancelled; }
 };
-BOOST_DESCRIBE_STRUCT(CompensationCounts, (), (total, succeeded, dead, cancelled))
+BOOST_DESCRIBE_STRUCT(CompensationCounts, (), (total, succeeded, failed, dead, cancelled))
 
 struct RunView {
   std::string id;

@@ -32,7 +32,7 @@ ExitStatus run_cancel(const Arguments& arguments) {
   print_action_report(arguments, JsonObject().add("cancelled", count.done).add("left", count.left),
                       fmt::format("Cancelled {}.", counted(count.done, "job")));
   if (!ids.empty()) return count.left > 0 ? ExitStatus::failed : ExitStatus::done;
-  tell_of_jobs_left(count, "since only a dead job that holds an order key can be cancelled");
+  tell_of_jobs_left(count, "since a dead job can be cancelled only if it holds an order key or is a framework's");
   return ExitStatus::done;
 }
 
@@ -41,7 +41,7 @@ ExitStatus run_cancel(const Arguments& arguments) {
 Command cancel_command() {
   return {
       .name = "cancel",
-      .summary = "Cancel unfinished jobs, or dead ones that hold order keys",
+      .summary = "Cancel unfinished jobs, or dead ones that hold order keys or are a framework's",
       .operands = {{"ID...", "As printed by queue push", false}},
       .flags = with_job_selectors({"--state", "S", "waiting, delayed, running or dead"},
                                   {{"--all", "", "Every unfinished job that the flags above select"}, dry_run_flag}),

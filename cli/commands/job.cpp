@@ -54,6 +54,8 @@ std::string job_for_people(const JobDetails& details) {
   add("id", job.id);
   add("state", state_cell(job.state));
   add("handler", job.handler);
+  add_given("class", job.job_class);
+  if (job.discard) add("discard", "runs nothing: it tells the framework that a job with this payload was cancelled");
   add("queue", job.queue);
   add_given("group", job.group);
   add_given("concurrency group", job.concurrency_group);

@@ -38,7 +38,7 @@ ExitStatus run_purge(const Arguments& arguments) {
   if (arguments.text("--state") == "running")
     throw InputError("running jobs cannot be purged; use `queue cancel --all --state running`");
   const JobSelector selector =
-      job_selector_of(arguments, {"waiting", "delayed", "succeeded", "dead", "cancelled", "all"});
+      job_selector_of(arguments, {"waiting", "delayed", "succeeded", "failed", "dead", "cancelled", "all"});
   if (!arguments.has("--yes") && !arguments.has("--dry-run"))
     throw InputError("a purge cannot be undone; add --yes to go ahead, or --dry-run to count");
   CommandSession session(arguments);
@@ -56,13 +56,14 @@ ExitStatus run_purge(const Arguments& arguments) {
 }  // namespace
 
 Command purge_command() {
-  return {.name = "purge",
-          .summary = "Delete jobs, or all that the store has of one group",
-          .flags = with_job_selectors({"--state", "S", "waiting, delayed, succeeded, dead, cancelled or all", true},
-                                      {{"--yes", "", "Go ahead; without it nothing is deleted"}, dry_run_flag}),
-          .examples = {"queue purge --state dead --until 7d --yes", "queue purge --state waiting --queue imports --yes",
-                       "queue purge --group tenant:42 --state all --yes"},
-          .run = run_purge};
+  return {
+      .name = "purge",
+      .summary = "Delete jobs, or all that the store has of one group",
+      .flags = with_job_selectors({"--state", "S", "waiting, delayed, succeeded, failed, dead, cancelled or all", true},
+                                  {{"--yes", "", "Go ahead; without it nothing is deleted"}, dry_run_flag}),
+      .examples = {"queue purge --state dead --until 7d --yes", "queue purge --state waiting --queue imports --yes",
+                   "queue purge --group tenant:42 --state all --yes"},
+      .run = run_purge};
 }
 
 }  // namespace queue

@@ -33,7 +33,8 @@ ExitStatus report_answer(const JobDetails& answer, bool is_duplicate, bool json)
     print_users_bytes(*result);
   }
   if (!result) {
-    throw StateError(fmt::format("job {} is {}{}", job.id, job.state, job.error ? ": " + *job.error : ""));
+    const std::string end = job.state == "failed" ? "has failed, and any retry is its framework's" : "is " + job.state;
+    throw StateError(fmt::format("job {} {}{}", job.id, end, job.error ? ": " + *job.error : ""));
   }
   return ExitStatus::done;
 }

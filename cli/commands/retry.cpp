@@ -12,6 +12,7 @@ namespace {
 
 ExitStatus run_retry(const Arguments& arguments) {
   const auto ids = ids_or_all(arguments, "retry");
+  if (arguments.text("--state") == "failed") throw InputError("a failed job is its framework's: retry it there");
   const JobSelector selector = job_selector_of(arguments, {"dead"});
   CommandSession session(arguments);
   BulkCount count = act_on_each(ids, [&](const std::string& id) {

@@ -10,7 +10,8 @@ namespace {
 ExitStatus run_why(const Arguments& arguments) {
   CommandSession session(arguments);
   const auto why = explain_job(session.client, *arguments.text("ID"));
-  print(arguments.json() ? to_json(why).line() : printable(why.message) + '\n');
+  const std::string subject = why.job_class ? class_text(*why.job_class, why.discard) + ": " : "";
+  print(arguments.json() ? to_json(why).line() : printable(subject + why.message) + '\n');
   return ExitStatus::done;
 }
 

@@ -6,6 +6,7 @@ std::vector<Flag> with_job_selectors(const Flag& state, const std::vector<Flag>&
   std::vector<Flag> all{state,
                         {"--queue", "Q", "Only those of this queue"},
                         {"--handler", "H", "Only those of this handler"},
+                        {"--class", "NAME", "Only a framework's jobs of this class or task"},
                         {"--group", "G", "Only those that were pushed with this group"},
                         {"--error", "TEXT", "Only those whose error has this text"},
                         {"--cause", "TEXT", "Only those that `queue jobs --by error` counts under this"},
@@ -32,10 +33,12 @@ JobSelector job_selector_of(const Arguments& arguments, const std::vector<std::s
                        .run = arguments.name("--run"),
                        .step = arguments.name("--step"),
                        .since_ms = time_of("--since"),
-                       .until_ms = time_of("--until")};
+                       .until_ms = time_of("--until"),
+                       .job_class = arguments.text("--class")};
   if (selector.state == "all") selector.state.reset();
   // A script's unset variable must not select every job.
   if (selector.error == "") throw InputError("--error must not be empty");
+  if (selector.job_class == "") throw InputError("--class must not be empty");
   if (selector.cause == "" && selector.state != "dead")
     throw InputError("--cause must not be empty, unless with --state dead for the jobs that died with no error");
   if (selector.since_ms && selector.until_ms && *selector.since_ms >= *selector.until_ms)

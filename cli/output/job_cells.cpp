@@ -7,8 +7,13 @@ namespace queue {
 
 Tone tone_of_state(std::string_view state) {
   if (state == "succeeded") return Tone::good;
+  if (state == "failed") return Tone::warning;
   if (state == "dead") return Tone::bad;
   return state == "cancelled" ? Tone::faint : Tone::plain;
+}
+
+std::string class_text(const std::string& job_class, bool is_discard) {
+  return is_discard ? "discard of " + job_class : job_class;
 }
 
 TableCell time_cell(std::int64_t unix_ms) {

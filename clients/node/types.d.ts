@@ -58,7 +58,7 @@ export interface JobRecord {
   id: string;
   handler: string;
   queue: string;
-  state: string;
+  state: "waiting" | "delayed" | "running" | "succeeded" | "failed" | "dead" | "cancelled";
   attempts: number;
   interruptions: number;
   payload: Buffer;
@@ -92,6 +92,8 @@ export interface JobRecord {
   startedAtMs: number | null;
   endedAtMs: number | null;
   dueInMs: number | null;
+  class: string | null;
+  discard: boolean;
 }
 
 export interface RunRecord {

@@ -8,17 +8,23 @@ local Hooks = require('jobs/lua/hooks')
 local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
 local Once = require('store/lua/once')
+local Records = require('jobs/lua/records')
 local Retention = require('jobs/lua/retention')
 local Scan = require('jobs/lua/scan')
 local Unique = require('jobs/lua/unique')
 
 local OBJECTIONS_A_PAGE = 3
+-- The cursor of the first page, where '' would say that there is no more.
+local FROM_THE_START = '\1'
 
 -- An action has `objection(job)`, which returns why it cannot be done, if it cannot; and `apply(job)`.
 local ACTIONS = { retry = {}, cancel = {}, purge = {} }
 
 function ACTIONS.retry.objection(job)
   if job.state == 'dead' then return Hooks.may_retry.first(job) end
+  if job.state == 'failed' then
+    return string.format('job %s has failed, and its framework has it: retry it there', job.id)
+  end
   return string.format('job %s is %s; only a dead job can be retried', job.id, job.state)
 end
 
@@ -64,7 +70,7 @@ register_single('cancel')
 -- queue_purge_job CLIENT NUMBER ID
 Once.register('purge_job', 'updates', function(arguments)
   local job = Jobs.require(arguments[3])
-  if job.state ~= 'succeeded' and job.state ~= 'cancelled' then
+  if not Records.IS_RETAINED[job.state] then
     Jobs.purge(job)
     return {}
   end
@@ -88,18 +94,22 @@ Functions.register('rehearse', 'reads', function(arguments)
   return { fit_job(ACTIONS[arguments[1]], arguments[2]).state }
 end)
 
--- `act(jobs, state)` returns how many of the page's jobs it left.
+-- `act(jobs, state)` returns how many of the page's jobs it left. If it stops early, it also returns how many it has
+-- acted on. Those no longer match, so the page is read again for the rest.
 local function on_page(filter_text, act)
   local filter = cjson.decode(filter_text)
   filter.before = filter.before or Job.stamp_at(Call.meta.stamp + 1)
+  if filter.cursor == FROM_THE_START or filter.cursor == '' then filter.cursor = nil end
   local jobs, cursor = Scan.page(filter)
-  local left = act(jobs, filter.state) or 0
+  local left, done = act(jobs, filter.state)
+  if done then return { filter.cursor or FROM_THE_START, filter.before, tostring(done), '0' } end
   return { cursor or '', filter.before, tostring(#jobs - left), tostring(left) }
 end
 
 local function apply_to_all(action, jobs)
-  local left = 0
-  for _, job in ipairs(jobs) do
+  local left, allowance = 0, Call.allowance()
+  for i, job in ipairs(jobs) do
+    if Call.steps >= allowance and i - 1 > left then return left, i - 1 - left end
     if action.objection(job) then left = left + 1 else action.apply(job) end
   end
   return left
@@ -117,8 +127,9 @@ register_bulk('retry_all', function(jobs) return apply_to_all(ACTIONS.retry, job
 register_bulk('cancel_all', function(jobs) return apply_to_all(ACTIONS.cancel, jobs) end)
 
 register_bulk('purge', function(jobs, state)
-  if state == 'succeeded' or state == 'cancelled' then return Retention.delete(jobs) end
-  return apply_to_all(ACTIONS.purge, jobs)
+  if not Records.IS_RETAINED[state] then return apply_to_all(ACTIONS.purge, jobs) end
+  Retention.delete(jobs)
+  return 0
 end)
 
 -- queue_rehearse_all ACTION FILTER

@@ -49,6 +49,7 @@ function Filter.has_job(filter, job)
   local extras, stamp = job.extras, Job.time_of(job.id)
   return job.state == filter.state and stamp >= filter.from and stamp <= filter.to
     and Filter.has_route(filter, job.route)
+    and (filter.class or extras.class) == extras.class
     and (filter.run or extras.run) == extras.run and (filter.step or extras.step) == extras.step
     and (not filter.error or job.state ~= 'succeeded' and string.find(extras.error or '', filter.error, 1, true))
     and (not filter.cause or Filter.cause_of(filter, job) == filter.cause)

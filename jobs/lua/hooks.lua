@@ -19,15 +19,15 @@ return {
   started = Hook.new(),
   -- (job, outcome): an attempt is over, and its limits are free. Return true after moving the job somewhere yourself.
   attempt_ended = Hook.new(),
-  -- (job, result): the job has its final state: succeeded, dead or cancelled. One cancelled as it runs `lingers`.
+  -- (job, result): the job has ended: succeeded, failed, dead or cancelled. One cancelled as it runs `lingers`.
   ended = Hook.new(),
-  -- (job): the process of a job that lingered is gone.
+  -- (job, outcome): the process of a job that lingered is gone.
   process_gone = Hook.new(),
   -- (job): an unfinished job has been purged. Its state reads as cancelled.
   withdrawn = Hook.new(),
   -- (job): an operator wants a dead job cancelled. Return true if it holds something that this would free.
   may_cancel_dead = Hook.new(),
-  -- (job): a dead job has been cancelled or purged. It has `ended` before, and does not again.
+  -- (job, how): a dead job has been 'cancelled' or 'purged'. It has `ended` before, and does not again.
   dismissed = Hook.new(),
   -- (job): an operator wants a dead job retried. To refuse that, return a sentence that says why.
   may_retry = Hook.new(),

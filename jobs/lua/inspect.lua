@@ -19,6 +19,7 @@ local JOB_FIELDS = {
   'at_ms', 'expires_at_ms', 'debounce', 'max_delay_ms', 'order',
   'schedule', 'scheduled_at_ms', 'ended_at_ms',
   'traceparent', 'host', 'started_at_ms', 'progress', 'history',
+  'class', 'discard',
 }
 
 local function payload_of(job)
@@ -85,6 +86,21 @@ Functions.register('causes', 'reads', function(arguments)
     if at >= count.last_at_ms then count.last_at_ms, count.example = at, job.id end
   end
   local reply = { cursor or '' }
+  for _, count in pairs(counts) do reply[#reply + 1] = cjson.encode(count) end
+  return reply
+end)
+
+-- queue_classes FILTER
+-- Likewise, with a ClassCount for each class in that page.
+Functions.register('classes', 'reads', function(arguments)
+  local jobs, cursor = Scan.page(cjson.decode(arguments[1]))
+  local counts, reply = {}, { cursor or '' }
+  for _, job in ipairs(jobs) do
+    local class, handler = job.extras.class, job.route.handler
+    local count = counts[class or ''] or { class = class, count = 0, handlers = {} }
+    counts[class or ''], count.count = count, count.count + 1
+    count.handlers[handler] = (count.handlers[handler] or 0) + 1
+  end
   for _, count in pairs(counts) do reply[#reply + 1] = cjson.encode(count) end
   return reply
 end)

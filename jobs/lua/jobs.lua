@@ -109,7 +109,7 @@ end
 
 local function record(job, state, result)
   local meta = Call.meta
-  if state == 'succeeded' then meta.succeeded = meta.succeeded + 1 end
+  if state == 'succeeded' or state == 'failed' then meta[state] = (meta[state] or 0) + 1 end
   if state == 'dead' then
     Dead.add(job)
   elseif Retention.keeps() then
@@ -120,7 +120,7 @@ local function record(job, state, result)
   end
 end
 
--- Records the job's final state: succeeded, dead or cancelled.
+-- Records the job's final state: succeeded, failed, dead or cancelled.
 function Jobs.finish(job, state, result)
   job.state, job.ended_at = state, Call.now
   Hooks.ended.run(job, result)
@@ -129,7 +129,7 @@ end
 
 function Jobs.cancel_dead(job)
   Jobs.take_out(job)
-  Hooks.dismissed.run(job)
+  Hooks.dismissed.run(job, 'cancelled')
   record(job, 'cancelled', '')
 end
 
@@ -152,7 +152,7 @@ end
 function Jobs.purge(job)
   if job.state == 'dead' then
     Jobs.take_out(job)
-    Hooks.dismissed.run(job)
+    Hooks.dismissed.run(job, 'purged')
   else
     stop(job)
     job.state, job.ended_at, job.extras.error = 'cancelled', Call.now, 'it was purged'

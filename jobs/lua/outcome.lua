@@ -8,6 +8,7 @@
 --   interrupted   it waits again, with no attempt used
 --   died          an interruption that the job may have caused; see jobs/lua/suspects.lua
 --   unstarted     as if it had never been claimed
+-- A failure that is `handled` is a framework's to try again, so the job ends in the state `failed`.
 
 local Accounts = require('budgets/lua/accounts')
 local Answers = require('jobs/lua/answers')
@@ -61,7 +62,7 @@ end
 
 function AFTER.failed(job, outcome)
   Job.count(job, 'attempts')
-  Jobs.delay(job, outcome.delay)
+  if outcome.handled then Jobs.finish(job, 'failed', '') else Jobs.delay(job, outcome.delay) end
 end
 
 function AFTER.dead(job)
@@ -92,7 +93,7 @@ end
 -- For a job that is in `running`. An outcome of the kind `died` needs `victims`, how many jobs died together.
 function Outcomes.apply(job, outcome, result)
   release(job, outcome)
-  if job.is_cancelled then return Hooks.process_gone.run(job) end
+  if job.is_cancelled then return Hooks.process_gone.run(job, outcome) end
   local kind, extras = outcome.kind, job.extras
   if kind ~= 'succeeded' and kind ~= 'unstarted' then History.add(job, kind, outcome.error) end
   extras.error, extras.reached = IS_JOBS_OWN[kind] and outcome.error or extras.error, outcome.reached or extras.reached

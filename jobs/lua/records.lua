@@ -15,7 +15,8 @@ local Job = require('jobs/lua/job')
 local Text = require('store/lua/text')
 
 local Records = {
-  HAS_ENDED = { succeeded = true, dead = true, cancelled = true },
+  HAS_ENDED = { succeeded = true, failed = true, dead = true, cancelled = true },
+  IS_RETAINED = { succeeded = true, failed = true, cancelled = true }, -- by jobs/lua/retention.lua
   MEMBER_PATTERN = '^([^\t]*\t[^\t]*\t)(.............)', -- for jobs/lua/sections.lua
   BUNDLE_SPAN = 255, -- how far the stamps of a bundle can lie apart
 }

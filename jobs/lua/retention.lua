@@ -1,4 +1,4 @@
--- The records of succeeded and cancelled jobs, kept for a time, up to a size, and while Redis has room for them.
+-- The records of succeeded, failed and cancelled jobs, kept for a time, up to a size, and while Redis has room.
 -- The sorted set `ended` has their bundles (see jobs/lua/records.lua) by when they ended.
 -- `meta.kept_bytes` is their size, and that of what features keep.
 
@@ -72,8 +72,8 @@ end
 
 -- `blob` is the size of a payload in `blobs`. Writes are gathered, as one command a job costs several times as much.
 function Retention.keep(stamp, state, route, entry, result, ending, blob)
-  kept = kept or { records = { nil, nil }, ended = { nil, nil }, succeeded = { nil, nil }, cancelled = {}, digits = {},
-    at = string.format('%d', Call.now), first = false, route = false, state = false, room = 0,
+  kept = kept or { records = { nil, nil }, ended = { nil, nil }, succeeded = { nil, nil }, failed = {}, cancelled = {},
+    digits = {}, at = string.format('%d', Call.now), first = false, route = false, state = false, room = 0,
     bundle_bytes = select(2, Retention.limits()) * BUNDLE_SHARE }
   local meta, records = Call.meta, kept.records
   local id, record = stamp .. route.tag, Records.text(state, route, entry, result, ending)
@@ -113,7 +113,7 @@ local function delete_bundles(bundles, at_least, down_to)
     if #ids >= EXPIRED_A_CALL then break end
   end
   local records = ids[1] and Db.read('HMGET', 'jobs', unpack(ids))
-  local gone, by_state = {}, { succeeded = {}, cancelled = {} }
+  local gone, by_state = {}, { succeeded = {}, failed = {}, cancelled = {} }
   for i = 1, #ends do
     if i > at_least and Call.meta.kept_bytes <= down_to then break end
     local state
@@ -187,6 +187,7 @@ Phases.retain.add(function()
   Db.write_all('HSET', 'jobs', kept.records)
   Db.write_all('ZADD', 'ended', kept.ended)
   Db.write_all('ZADD', 'records:succeeded', kept.succeeded)
+  Db.write_all('ZADD', 'records:failed', kept.failed)
   Db.write_all('ZADD', 'records:cancelled', kept.cancelled)
   Hints.due(expiry_of(Call.now))
 end)

@@ -97,7 +97,7 @@ Functions.register('status', 'reads', function()
   local meta = Call.meta
   local reply = { cjson.encode({
     jobs = { waiting = meta.waiting, delayed = meta.delayed, running = meta.running, succeeded = meta.succeeded,
-      dead = meta.dead, cancelled = meta.cancelled },
+      failed = meta.failed or 0, dead = meta.dead, cancelled = meta.cancelled },
     disagree = supervisors_disagree(), deferrals = meta.deferrals,
     dead_bytes = meta.dead_bytes, dead_steps = meta.dead_steps, max_memory = meta.max_memory,
   }) }

@@ -24,7 +24,7 @@ function View.of(job)
     max_delay_ms = extras.max_delay, order = extras.order, ended_at_ms = Clock.wall(job.ended_at),
     schedule = extras.schedule, scheduled_at_ms = extras.scheduled_at,
     traceparent = extras.traceparent, progress = extras.progress, host = host ~= '' and host or nil,
-    started_at_ms = Clock.wall(started_at),
+    started_at_ms = Clock.wall(started_at), class = extras.class, discard = extras.discard,
   }
 end
 

@@ -101,7 +101,7 @@ Json fire_schedule(const ActionContext& context) {
 
 constexpr std::array<ApiAction, 9> api_actions{{
     {"jobs/chosen", "action ids", act_on_ids},
-    {"jobs/matching", "action state queue handler group error cause run step since until", act_on_selector,
+    {"jobs/matching", "action state queue handler class group error cause run step since until", act_on_selector,
      ApiTrack::bulk},
     {"pause", "queue group for", pause_account},
     {"resume", "queue group", resume_account},

@@ -44,6 +44,7 @@ JobSelector Parameters::selector() const {
     throw InputError(fmt::format("{} is not a state of a job", excerpt(*state)));
   // A client's unset variable must not select every job.
   if (text("error") == "") throw InputError("error must not be empty");
+  if (text("class") == "") throw InputError("class must not be empty");
   if (text("cause") == "" && state != "dead")
     throw InputError("cause must not be empty, unless with the state dead for the jobs that died with no error");
   return {.state = state,
@@ -55,7 +56,8 @@ JobSelector Parameters::selector() const {
           .run = name("run"),
           .step = name("step"),
           .since_ms = time("since"),
-          .until_ms = time("until")};
+          .until_ms = time("until"),
+          .job_class = text("class")};
 }
 
 JobAction Parameters::job_action() const {

@@ -72,7 +72,7 @@ Findings check_server(const std::optional<ServerFacts>& facts, const RedisConfig
          fmt::format("The store uses {} of {}, and refuses pushes when it is full.", format_size(server.used_memory),
                      format_size(*server.max_memory)),
          "Raise maxmemory, let the backlog drain, or purge jobs; `queue status` counts them. The records of "
-         "succeeded and cancelled jobs give way by themselves."});
+         "succeeded, failed and cancelled jobs give way by themselves."});
   }
   if (server.evicted_keys > 0) findings.push_back(check_evictions(server));
   if (is_nearly_all(server.clients, server.max_clients)) {

@@ -46,6 +46,12 @@ class Library:
         raise NotImplementedError
 
 
+def _from_python(value: Any) -> Any:
+    if not is_dataclass(value):
+        return value
+    return {"class" if name == "job_class" else name: each for name, each in vars(value).items()}
+
+
 class PythonLibrary(Library):
     def __init__(self, client: Any) -> None:
         self.client = client
@@ -56,9 +62,9 @@ class PythonLibrary(Library):
             value = getattr(self.client, method)(*arguments, **options)
             value = self.runner.run(value) if asyncio.iscoroutine(value) else value
         except queue_client.QueueError as error:
-            details = {name: vars(each) if is_dataclass(each) else each for name, each in vars(error).items()}
+            details = {name: _from_python(each) for name, each in vars(error).items()}
             raise Raised(type(error).__name__, str(error), details | {"cause": type(error.__cause__).__name__})
-        return vars(value) if is_dataclass(value) else value
+        return _from_python(value)
 
     def close(self) -> None:
         if isinstance(self.client, queue_client.AsyncClient):

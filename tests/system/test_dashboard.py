@@ -32,7 +32,8 @@ def listed(site, *selectors):
 
 def check_overview(site, browser):
     counts = site.status()["jobs"]
-    assert browser.tiles() == {state: str(count) for state, count in counts.items() if state != "cancelled"}
+    assert browser.tiles() == {state: str(count) for state, count in counts.items()
+                               if state not in ("failed", "cancelled")}
     browser.wait_text("29 behind tenant:globex: 12 of 12, needs 5", "1 behind tenant:acme: 10 of 12, needs 5")
     assert [row[:2] for row in browser.rows("Budgets")[:2]] == [
         ["tenant:acme group cost_budget holds jobs back", "10 of 12, needs 5"],

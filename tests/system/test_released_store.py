@@ -30,6 +30,7 @@ def starts(site, *names):
 
 def test_it_is_shown_as_that_release_showed_it(site):
     expected = copy.deepcopy(THEN)
+    expected["counts"]["failed"] = 0
     for due_since in "failed", "put off":
         expected["jobs"][due_since]["state"] = "waiting"
         expected["counts"]["delayed"] -= 1

@@ -24,7 +24,8 @@ def test_one_long_lane_does_not_inflate_claimable(site, redis):
 
 def test_status_of_an_empty_store(site, redis):
     status = site.status()
-    assert status["jobs"] == dict.fromkeys(["waiting", "delayed", "running", "succeeded", "dead", "cancelled"], 0)
+    assert status["jobs"] == dict.fromkeys(
+        ["waiting", "delayed", "running", "succeeded", "failed", "dead", "cancelled"], 0)
     assert (status["queues"], status["groups"], status["supervisors"]) == ({}, {}, [])
     assert "No supervisor" in site.run("status").stdout
 

@@ -89,7 +89,7 @@ def test_finished_steps_are_undone_last_first_and_a_dead_one_holds_up_no_other(f
 
     site.open_gate("mended")
     site.run("retry", run["compensations"][1]["job"])
-    assert flows.finish(id, end)["compensation"] == {"total": 3, "succeeded": 3, "dead": 0, "cancelled": 0}
+    assert flows.finish(id, end)["compensation"] == {"total": 3, "succeeded": 3, "failed": 0, "dead": 0, "cancelled": 0}
     assert site.redis.call("ZCARD", "{queue}:runs_ended") == (end == "cancelled")
 
 

@@ -4,8 +4,8 @@
 --   total, left                 how many there are, and how many have no job yet
 --   transition                  the visit that the last one came from
 --   current                     the number of the one that is under way
---   succeeded, dead, cancelled  how many have ended so
---   died                        the numbers of the first that died
+--   succeeded, dead, cancelled  how many have ended so; `failed` too, once one has
+--   died                        the numbers of the first that died or failed
 -- A run is `undoing` from its end until there is nothing more to undo. That includes the wait for its step's last jobs:
 -- if they all succeed, the step has finished too, and one more move works out the state that it leaves.
 -- No compensation starts while a descendant is live, or while a job in the run's tree could still do something.
@@ -107,13 +107,13 @@ end)
 CleanupJobs.changed.add(function(run, job, state)
   local number, undo = job.extras.cleanup, run.undo
   if number == 0 then return end
-  local entry = entry_of(run, number)
-  if state == 'waiting' then undo.dead = undo.dead - 1 else undo[state] = undo[state] + 1 end
-  if state == 'dead' and #(undo.died or {}) < DEATHS_REMEMBERED then
+  local entry, has_error = entry_of(run, number), state == 'dead' or state == 'failed'
+  if state == 'waiting' then undo.dead = undo.dead - 1 else undo[state] = (undo[state] or 0) + 1 end
+  if has_error and #(undo.died or {}) < DEATHS_REMEMBERED then
     undo.died = undo.died or {}
     table.insert(undo.died, number)
   end
-  entry.state, entry.error = state, state == 'dead' and job.extras.error or nil
+  entry.state, entry.error = state, has_error and job.extras.error or nil
   put_entry(run, number, entry)
   if job.lingers then Runs.count_lingering(run, 1) end
   if undo.current == number then undo.current = nil end
@@ -124,7 +124,8 @@ end)
 function Compensation.counts(run)
   local undo = not Runs.is_unfinished(run) and run.undo
   if not undo then return nil end
-  return { total = undo.total, succeeded = undo.succeeded, dead = undo.dead, cancelled = undo.cancelled }
+  return { total = undo.total, succeeded = undo.succeeded, failed = undo.failed or 0, dead = undo.dead,
+    cancelled = undo.cancelled }
 end
 
 -- Those that have died and those around the current one, in their order; and the job of that one.

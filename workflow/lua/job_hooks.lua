@@ -86,21 +86,23 @@ Hooks.attempt_ended.add(function(job, outcome)
   local kind, run = outcome.kind, Runs.get(job.extras.run)
   job.result_bytes, job.outcome = outcome.result_bytes, kind
   if run then Runs.count_running(run.work, -1) end
-  if kind == 'succeeded' or kind == 'dead' or may_repeat(job, kind) then return false end
+  if kind == 'succeeded' or kind == 'dead' or outcome.handled or may_repeat(job, kind) then return false end
   if kind == 'failed' then Job.count(job, 'attempts') end
   Jobs.finish(job, 'cancelled', '')
   return true
 end)
 
+local ENDINGS = { dead = 'is dead', failed = 'has failed', cancelled = 'was cancelled' }
+
 local function job_failed(run, job)
-  local extras, is_dead = job.extras, job.state == 'dead'
-  local item = { index = extras.item, job = job.id, error = is_dead and (extras.error or '') or 'it was cancelled' }
-  if is_dead then Index.add(Runs.key('dead', run), job.id) end
-  if not Runs.is_unfinished(run) then return is_dead and StepFailures.note(run, item) end
+  local extras, has_error = job.extras, job.state ~= 'cancelled'
+  local item = { index = extras.item, job = job.id, error = has_error and (extras.error or '') or 'it was cancelled' }
+  if job.state == 'dead' then Index.add(Runs.key('dead', run), job.id) end
+  if not Runs.is_unfinished(run) then return has_error and StepFailures.note(run, item) end
   local unquoted = string.format('step "%s"%s: job %s %s', run.step, extras.item and ', item ' .. extras.item or '',
-    job.id, is_dead and 'is dead' or 'was cancelled')
-  local failure = StepFailures.take(run, item, { cause = is_dead and 'dead_job' or 'cancelled_job', unquoted = unquoted,
-    error = is_dead and unquoted .. ': ' .. item.error or unquoted })
+    job.id, ENDINGS[job.state])
+  local failure = StepFailures.take(run, item, { cause = job.state .. '_job', unquoted = unquoted,
+    error = has_error and unquoted .. ': ' .. item.error or unquoted })
   if failure then Life.fail(run, failure) end
 end
 

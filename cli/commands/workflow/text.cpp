@@ -40,7 +40,8 @@ std::string standing_of(const RunView& run) {
 }
 
 std::string compensation_text(const CompensationCounts& counts) {
-  return fmt::format("{} of {} done{}{}{}", counts.succeeded, counts.total,
+  return fmt::format("{} of {} done{}{}{}{}", counts.succeeded, counts.total,
+                     counts.failed > 0 ? fmt::format(", {} failed", counts.failed) : "",
                      counts.dead > 0 ? fmt::format(", {} dead", counts.dead) : "",
                      counts.cancelled > 0 ? fmt::format(", {} cancelled", counts.cancelled) : "",
                      counts.left() > 0 ? fmt::format(", {} to go", counts.left()) : "");

@@ -52,13 +52,19 @@ function fieldsOf(reply, read = String) {
   return Object.fromEntries(entries);
 }
 
-/** @param {Buffer[]} reply @returns {import("../types").JobRecord} */
-const jobRecord = (reply) => fieldsOf(reply, (value, name) => {
+/** @param {Buffer} value @param {string} name */
+function jobField(value, name) {
   if (name === "payload" || name === "result") return value;
   if (name === "progress") return JSON.parse(String(value));
   if (name === "history") return JSON.parse(String(value)).map(withCamelKeys);
   return JOB_NUMBERS.test(name) ? Number(String(value)) : String(value);
-});
+}
+
+/** @param {Buffer[]} reply @returns {import("../types").JobRecord} */
+function jobRecord(reply) {
+  const job = fieldsOf(reply, jobField);
+  return { ...job, discard: Boolean(job.discard) };
+}
 
 /** @param {Buffer[]} reply @returns {import("../types").RunRecord} */
 const runRecord = (reply) =>

@@ -70,6 +70,8 @@ class JobRecord:
     started_at_ms: int | None
     ended_at_ms: int | None
     due_in_ms: int | None
+    job_class: str | None
+    discard: bool
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,8 @@ def pairs(reply: list[Any]) -> dict[str, Any]:
 
 
 def _job_field(name: str, value: bytes | None) -> Any:
+    if name == "discard":
+        return value is not None
     if value is None:
         return None
     if name in ("payload", "result"):
@@ -70,6 +72,7 @@ def _job_field(name: str, value: bytes | None) -> Any:
 
 def job_record(reply: list[Any]) -> JobRecord:
     values = pairs(reply)
+    values["job_class"] = values.get("class")
     return JobRecord(**{field.name: _job_field(field.name, values.get(field.name)) for field in fields(JobRecord)})
 
 

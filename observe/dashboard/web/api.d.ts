@@ -20,6 +20,15 @@ interface Supervisor {
   holds: Record<string, { reason: string; message: string }>;
 }
 
+interface JobClass {
+  handler: string;
+  class: string;
+  succeeded: number;
+  failed: number;
+  dead: number;
+  duration_s: number;
+}
+
 interface Pool extends Supervisor {
   namespace: string;
   may_act: boolean;
@@ -27,6 +36,7 @@ interface Pool extends Supervisor {
   jobs_done: number;
   plans: string[];
   reasons: Record<string, 'none' | 'intended' | 'contended' | 'stuck'>;
+  classes: { rows: JobClass[]; count: number };
   samples: Sample[];
 }
 
@@ -138,6 +148,8 @@ interface Job {
   traceparent: string | null;
   progress: unknown;
   schedule: string | null;
+  class: string | null;
+  discard: boolean;
   run?: string | null;
   step?: string | null;
 }
@@ -176,7 +188,7 @@ interface Run {
   items_failed: number | null;
   items_running: number | null;
   items_waiting: number | null;
-  compensation: { total: number; succeeded: number; dead: number; cancelled: number } | null;
+  compensation: { total: number; succeeded: number; failed: number; dead: number; cancelled: number } | null;
 }
 
 interface EnteredStep {

@@ -19,7 +19,7 @@ function bytesCard(title, { text, bytes, is_cut }, id = '') {
 }
 
 /** @param {string} error */
-const errorCard = error => card('Error', '', tag('div.whole', textBlock('Error', error)));
+const errorCard = (error, note = '') => card('Error', note, tag('div.whole', textBlock('Error', error)));
 
 /** @param {JobDetails} job */
 const historyCard = ({ history }) => history.length > 0 && card('History',
@@ -31,7 +31,7 @@ const historyCard = ({ history }) => history.length > 0 && card('History',
 
 /** @param {JobDetails} job */
 const jobFacts = job => facts([
-  ['Handler', handlerLink(job.handler)], ['Queue', queueLink(job.queue)],
+  ['Handler', handlerLink(job.handler)], ['Class', classOf(job) || null], ['Queue', queueLink(job.queue)],
   ['Tenant', job.group && tenantLink(job.group)],
   ['Provider', job.concurrency_group && tenantLink(job.concurrency_group)],
   ['Pushed', formatTime(job.pushed_at_ms)], ['Started', job.started_at_ms && formatTime(job.started_at_ms)],
@@ -54,7 +54,7 @@ async function jobPage({ key: id, pool }) {
   const [payload, result] = [shown('payload'), shown('result')];
   const isDeadStep = job.state === 'dead' && job.run;
   const [retry, cancel, purge] = jobButtons('chosenJobs', { ids: id }, job.state);
-  const freesKey = job.state === 'dead' && job.order;
+  const freesKey = job.state === 'dead' && (job.order || job.class);
   return {
     title: `Job ${id}`,
     above: [
@@ -62,8 +62,10 @@ async function jobPage({ key: id, pool }) {
         isDeadStep && linkTo('run', isDeadStep, 'Go to its run'), retry,
         freesKey ? actionButton(['Cancel'], 'chosenJobs', { action: 'cancel', ids: id }) : cancel, purge),
       job.why.reason && card('Why it waits', reasonPill(job.why.reason, pool), tag('p.why', withCode(job.why.message))),
+      job.discard && card('Discard', '',
+        tag('p', 'This job runs nothing. It tells the framework that a job with this payload was cancelled.')),
       job.progress !== null && card('Progress', '', textBlock('Progress', progressText(job.progress))),
-      job.error && errorCard(job.error),
+      job.error && errorCard(job.error, job.state === 'failed' ? 'any retry is the framework’s, as a new job' : ''),
       card('Details', '', jobFacts(job)), historyCard(job),
       payload && bytesCard('Payload', payload, id), result && bytesCard('Result', result, id)],
   };

@@ -1,7 +1,8 @@
 // Jobs that match a selector, dead jobs by cause, and acting on either.
 
-const JOB_STATES = ['waiting', 'delayed', 'running', 'succeeded', 'dead', 'cancelled'];
-const SELECTOR_KEYS = ['state', 'queue', 'handler', 'group', 'error', 'cause', 'run', 'step', 'since', 'until'];
+const JOB_STATES = ['waiting', 'delayed', 'running', 'succeeded', 'failed', 'dead', 'cancelled'];
+const SELECTOR_KEYS = ['state', 'queue', 'handler', 'class', 'group', 'error', 'cause', 'run', 'step', 'since',
+  'until'];
 
 /** @type {Record<string, {verb: string, past: string, states: string[], note: string}>} */
 const JOB_ACTIONS = {
@@ -71,14 +72,23 @@ byId('main').addEventListener('change', () => byId('scope')?.replaceChildren(sco
 /** @param {unknown} progress */
 const progressText = progress => (typeof progress === 'string' ? progress : JSON.stringify(progress));
 
+/** @param {string} name */
+const classLink = name => link(address('jobs', { class: name }), named(name));
+
+/** @param {Job} job */
+const classOf = job => job.class !== null && tag('span', job.discard && pill('quiet', 'discard of'), ' ',
+  classLink(job.class));
+
 /** @type {(jobs: Job[], hasBoxes: boolean) => HTMLElement} */
 const jobsTable = (jobs, hasBoxes) => table(
-  ['Job', 'State', 'Handler', 'Queue', 'Tenant', '#Attempts', 'Ended or pushed', 'Error or progress'],
+  ['Job', 'State', jobs.some(job => job.class !== null) ? 'Handler and class' : 'Handler', 'Queue', 'Tenant',
+    '#Attempts', 'Ended or pushed', 'Error or progress'],
   jobs.map(job => [job.id,
     tag('span.id', hasBoxes && element('input', { type: 'checkbox', value: job.id, 'aria-label': `Tick ${job.id}` }),
       jobLink(job.id)),
-    statePill(job.state), named(job.handler), named(job.queue), tenantLink(job.group), job.attempts,
-    timeCell(job.ended_at_ms ?? job.pushed_at_ms),
+    statePill(job.state),
+    job.class === null ? named(job.handler) : tag('div', named(job.handler), tag('p', classOf(job))),
+    named(job.queue), tenantLink(job.group), job.attempts, timeCell(job.ended_at_ms ?? job.pushed_at_ms),
     job.progress === null ? errorEnd(job.error)
       : tag('code', progressText(job.progress).slice(0, ERROR_LINE_LENGTH))]));
 
@@ -91,8 +101,8 @@ function selectorForm(page, query, ...first) {
     tag('span.faint', `Only the ${key} `), tag('code', named(query[key] || 'none')), ' ',
     link(address(page, { ...query, [key]: undefined, after: undefined }), 'any')));
   return filterForm(page, ...narrowed, ...first, text('Queue', 'queue'), text('Handler', 'handler'),
-    text('Tenant (group)', 'group'), text('Error contains', 'error'), text('Since', 'since', '2h, or a time'),
-    text('Until', 'until', '30m, or a time'));
+    text('Class', 'class'), text('Tenant (group)', 'group'), text('Error contains', 'error'),
+    text('Since', 'since', '2h, or a time'), text('Until', 'until', '30m, or a time'));
 }
 
 /** @type {Page} */

@@ -13,11 +13,12 @@ function totals({ jobs, queues, waiting }) {
   const stateTile = (state, tone, note) => tile(state, tone, formatCount(jobs[state]),
     jobs[state] > 0 ? link(state === 'dead' ? '#/dead' : address('jobs', { state }), note) : note);
   const backlog = oldest > 0 ? `the oldest for ${formatSeconds(oldest / 1000)}` : 'just come';
-  return tag('dl.tiles',
+  return tag(jobs.failed > 0 ? 'dl.tiles.six' : 'dl.tiles',
     stateTile('waiting', 'warn', jobs.waiting > 0 ? backlog : 'no backlog'),
     stateTile('running', 'busy', `${formatCount(claimable)} more within limits`),
     stateTile('delayed', 'violet', 'not due yet'),
     stateTile('succeeded', 'good', 'in all'),
+    jobs.failed > 0 && stateTile('failed', 'warn', 'in all, left to frameworks'),
     stateTile('dead', 'bad', jobs.dead > 0 ? 'see why' : 'none to retry'));
 }
 
@@ -83,6 +84,14 @@ function handlersCard({ handlers }) {
     : nothing('The config has no handlers.'));
 }
 
+/** @param {Pool} pool */
+const classesCard = ({ classes: { rows, count } }) => count > 0 && card('Job classes',
+  `in this pool${count > rows.length ? `; the ${rows.length} of ${count} that took the most time` : ''}`,
+  table(['Class', 'Handler', '#Succeeded', '#Failed', '#Dead', '#Takes'], rows.map(each => [
+    JSON.stringify([each.handler, each.class]),
+    ...(each.handler === '*' ? ['all others', '–'] : [tag('strong', classLink(each.class)), handlerLink(each.handler)]),
+    ...[each.succeeded, each.failed, each.dead].map(formatCount), formatSeconds(each.duration_s)])));
+
 /** @type {(each: Supervisor, here: Pool) => [string, ...Content[]]} */
 function supervisorRow(each, here) {
   const busy = each.workers.filter(worker => worker.running > 0).length;
@@ -114,7 +123,7 @@ async function overviewPage({ pool }) {
   return {
     title: 'Overview',
     above: [tag('h1.unseen', 'Overview'), totals(fleet), tag('div.pair', waitingCard(fleet, pool), budgetsCard(fleet))],
-    below: [tag('div.pair', queuesCard(fleet), handlersCard(fleet)), supervisorsCard(fleet, pool),
+    below: [tag('div.pair', queuesCard(fleet), handlersCard(fleet)), classesCard(pool), supervisorsCard(fleet, pool),
       card('The last to die', dead.length > 0 && link('#/dead', `all ${formatCount(fleet.jobs.dead)}, by cause`),
         dead.length > 0 ? jobsTable(dead, false) : nothing('No job is dead.'))],
   };

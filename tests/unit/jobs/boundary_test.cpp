@@ -47,7 +47,7 @@ TEST_CASE_METHOD(JobsBoundary, "Every option of a push comes back in the job's v
   CHECK(encode_json(job) ==
         fmt::format(R"({{"id":"{}","handler":"a","queue":"q","state":"delayed","attempts":0,"interruptions":0,)"
                     R"("group":"g","concurrency_group":"p","priority":-5,"limit":2,"cost":3,"tokens":4,"unique":"u",)"
-                    R"("pushed_at_ms":{},"due_in_ms":{}}})",
+                    R"("pushed_at_ms":{},"due_in_ms":{},"discard":false}})",
                     id, rig.now(), job.due_in_ms.value()));
   CHECK(*job.due_in_ms / 10 == 600);
   CHECK(facts_of(id).due_in_ms == job.due_in_ms);
@@ -86,6 +86,9 @@ TEST_CASE_METHOD(JobsBoundary, "A job's view fits in every state, and a filter's
   REQUIRE(rig.exchange({}, {}, 3).size() == 3);
   rig.exchange({}, {{ids[0]}, {.id = ids[1], .kind = "dead"}}, 0);
   cancel_job(client, ids[4]);
+  const std::string failed = rig.push_of_class("App\\Mail", {});
+  REQUIRE(rig.exchange({}, {}, 1).size() == 1);
+  rig.exchange({}, {{.id = failed, .kind = "failed", .handled = true}}, 0);
   const std::string waiting = push();
 
   for (const std::string_view state : job_states) {
@@ -97,7 +100,9 @@ TEST_CASE_METHOD(JobsBoundary, "A job's view fits in every state, and a filter's
   CHECK(strictly<CauseCount>(rig.call("causes", {R"({"state":"dead"})"}).at(1)).example == ids[1]);
   CHECK(strictly<JobView>(rig.call("list", {R"({"state":"succeeded"})"}).at(1)).id == ids[0]);
   CHECK(list_jobs(client, {.queue = "q"}).jobs.size() == 2);
-  CHECK(list_jobs(client, {}, {.after = ids[4]}).jobs.at(0).id == waiting);
+  CHECK(list_jobs(client, {}, {.after = failed}).jobs.at(0).id == waiting);
+  CHECK(strictly<ClassCount>(rig.call("classes", {R"({"state":"failed"})"}).at(1)).job_class == "App\\Mail");
+  CHECK(list_jobs(client, {.job_class = "App\\Mail"}).jobs.at(0).id == failed);
   CHECK(act_on_jobs(client, JobAction::purge, {.state = "delayed", .queue = "other"}).done == 0);
   CHECK(act_on_jobs(client, JobAction::retry, {.queue = "default"}).done == 1);
 }

@@ -71,7 +71,8 @@ void Model::ended(const Worker& worker, const Outcome& outcome, int victims) {
     until = std::max(until, rig_.now() + outcome.delay + 1);
   }
   if (job.state != "running") return;
-  if (outcome.kind == "succeeded" || outcome.kind == "dead") return finish(job, outcome.kind);
+  if (outcome.handled) ++failed_;
+  if (outcome.kind == "succeeded" || outcome.kind == "dead" || outcome.handled) return finish(job, outcome.kind);
   if (outcome.kind == "failed" || outcome.kind == "later") job.suspects.reset();
   enqueue(job, outcome.delay);
   if (outcome.kind == "died") blame(job, victims);
@@ -210,6 +211,7 @@ void Model::check_states() {
   const JsonView counted = JsonView::parse(rig_.call("status").at(0))["jobs"];
   for (const std::string state : {"waiting", "delayed", "running", "dead", "cancelled"})
     expect(counted[state].count() == counts[state], "the count of " + state + " jobs is wrong");
+  expect(counted["failed"].count() == failed_, "the count of failed jobs is wrong");
 }
 
 void Model::check_usage(const JsonView& accounts) const {

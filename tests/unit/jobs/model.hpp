@@ -140,6 +140,7 @@ class Model {
   std::map<std::string, RunTimeSettings> run_time_;
   std::map<std::string, Limits> last_plans_;
   std::map<std::string, Job> jobs_;  ///< ids sort by age
+  int failed_ = 0;                   ///< how many jobs have ended so, purged or not
   std::vector<Start> starts_;
   std::map<std::string, Ms> paused_until_;
   std::map<std::string, std::string> last_with_key_;

@@ -223,6 +223,7 @@ class History {
                                 "interrupted", "unstarted"})};
     if (outcome.kind == "failed" || outcome.kind == "later") outcome.delay = one_of({0, 3, 200});
     if (outcome.kind != "unstarted" && one_in(4)) outcome.tokens = below(10);
+    outcome.handled = outcome.kind == "failed" && one_in(2);
     outcome.pause = outcome.kind == "later" && one_in(3);
     return outcome;
   }
@@ -239,8 +240,8 @@ class History {
     std::vector<Taken> taken = rig_.exchange(worker, outcomes, rig_.fleet().at(worker.supervisor).draining ? 0 : take);
     std::string line = fmt::format("{}/{} asks for {}", worker.supervisor, worker.number, take);
     for (const Outcome& each : outcomes) {
-      line += fmt::format(", {} {} (delay {}, tokens {}, pause {})", each.id, each.kind, each.delay,
-                          Json(each.tokens).text(), each.pause);
+      line += fmt::format(", {} {} (delay {}, tokens {}, pause {}, handled {})", each.id, each.kind, each.delay,
+                          Json(each.tokens).text(), each.pause, each.handled);
       model_.ended(worker, each);
     }
     for (const Taken& each : taken) line += ", takes " + each.id;
@@ -317,7 +318,9 @@ class History {
     model_.purged(state, queue);
   }
 
-  void purge() { purge_all(one_of({"waiting", "delayed", "dead", "succeeded", "cancelled"}), one_of({"x", "y"})); }
+  void purge() {
+    purge_all(one_of({"waiting", "delayed", "dead", "succeeded", "failed", "cancelled"}), one_of({"x", "y"}));
+  }
 
   void pause_for(const std::string& account, Ms span) {
     note(fmt::format("pause {} for {}", account, span));

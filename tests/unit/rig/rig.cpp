@@ -30,7 +30,7 @@ end
 
 Functions.register('test_jobs', 'reads', function()
   local listed = {}
-  for _, name in ipairs({ 'waiting', 'delayed', 'running', 'succeeded', 'dead', 'cancelled' }) do
+  for _, name in ipairs({ 'waiting', 'delayed', 'running', 'succeeded', 'failed', 'dead', 'cancelled' }) do
     local filter = { state = name }
     repeat
       local jobs, cursor = Scan.page(filter)
@@ -39,6 +39,17 @@ Functions.register('test_jobs', 'reads', function()
     until not cursor
   end
   return listed
+end)
+
+Functions.register('test_push_of_class', 'adds', function(arguments)
+  local Push = require('jobs/lua/push')
+  local options, terms = Push.options(arguments, 4)
+  return Push.one(arguments[2], arguments[3], options, terms, { class = arguments[1] })
+end)
+
+Functions.register('test_want_discards', 'updates', function(arguments)
+  require('frameworks/lua/discards').want(arguments[1], arguments[2] ~= '')
+  return {}
 end)
 
 Functions.register('test_accounts', 'reads', function()
@@ -114,6 +125,7 @@ JsonObject outcome_json(const Outcome& outcome) {
   JsonObject json;
   json.add("id", outcome.id).add("kind", outcome.kind).add("delay", outcome.delay).add("pause", outcome.pause);
   if (outcome.tokens) json.add("tokens", outcome.tokens);
+  if (outcome.handled) json.add("handled", true).add("error", outcome.result);
   if (outcome.reached) json.add("reached", outcome.reached);
   return json;
 }
@@ -203,6 +215,7 @@ std::optional<Resp> Rig::try_sabotaged(const Strings& words) {
                             "unique",
                             "records:dead",
                             "records:succeeded",
+                            "records:failed",
                             "died",
                             "waiting",
                             "sets",
@@ -327,7 +340,9 @@ void Rig::forget(const std::string& id) {
   std::erase_if(calls_, [&](const auto& entry) { return entry.first.supervisor == id; });
 }
 
-std::string Rig::push(const Push& job) {
+std::string Rig::push(const Push& job) { return push_of_class("", job); }
+
+std::string Rig::push_of_class(const std::string& job_class, const Push& job) {
   Strings arguments{job.handler, job.payload, "queue", job.queue, "priority", std::to_string(job.priority)};
   const auto option = [&](const char* name, bool given, const std::string& value) {
     if (given) arguments.insert(arguments.end(), {name, value});
@@ -343,7 +358,8 @@ std::string Rig::push(const Push& job) {
   option("debounce", !job.debounce.empty(), job.debounce);
   option("max_delay", job.max_delay.has_value(), std::to_string(job.max_delay.value_or(0)) + "ms");
   option("order", !job.order.empty(), job.order);
-  const Resp reply = try_call("push", arguments);
+  if (!job_class.empty()) arguments.insert(arguments.begin(), job_class);
+  const Resp reply = try_call(job_class.empty() ? "push" : "test_push_of_class", arguments);
   expect(!reply.error || reply.error->starts_with("QUEUE_FULL"), reply.error.value_or(""));
   return reply.error ? "" : reply.parts.at(0);
 }

@@ -54,6 +54,7 @@ struct Outcome {
   bool pause = false;
   std::string result = "done";
   std::optional<Bytes> reached;
+  bool handled = false;
 };
 
 struct Taken {
@@ -129,6 +130,11 @@ class Rig {
 
   /// The job's id, or "" if the queue is full.
   std::string push(const Push& job);
+  /// The same for a framework's job of that class.
+  std::string push_of_class(const std::string& job_class, const Push& job);
+  void want_discards(const std::string& handler, bool wanted) {
+    call("test_want_discards", {handler, wanted ? "1" : ""});
+  }
   /// Reports outcomes, and claims up to `take` jobs.
   std::vector<Taken> exchange(const Worker& worker, const std::vector<Outcome>& outcomes, int take);
   /// The same with any claim, whose answer goes to `answered`.
