@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "admission/lock_wait.hpp"
+#include "core/class_counters.hpp"
 #include "core/log.hpp"
 #include "process/signal.hpp"
 #include "process/tree.hpp"
@@ -74,6 +75,7 @@ struct SharedMemory::Shared {
   PoolStatus pool_status;
   HostState host_state;
   Counters counters;
+  ClassCounters class_counters;
 };
 static_assert(Counters::max_handlers == HostState::max_handlers);
 
@@ -108,6 +110,8 @@ SharedMemory::~SharedMemory() { ::munmap(shared_, sizeof(Shared)); }
 PoolStatus& SharedMemory::pool_status() const { return shared_->pool_status; }
 
 Counters& SharedMemory::counters() const { return shared_->counters; }
+
+ClassCounters& SharedMemory::class_counters() const { return shared_->class_counters; }
 
 SharedMemory::Lock::Lock(Shared& shared, bool by_supervisor) : shared_(shared) {
   int result = ::pthread_mutex_trylock(&shared.lock);

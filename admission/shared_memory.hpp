@@ -18,6 +18,8 @@ struct PoolStatus {
   std::atomic<bool> could_use_more;          ///< a worker has a slot for any job, or the pool has room for another
 };
 
+class ClassCounters;
+
 class SharedMemory {
   struct Shared;
 
@@ -48,6 +50,7 @@ class SharedMemory {
   [[nodiscard]] Lock lock() const { return {*shared_, is_supervisor_}; }
   [[nodiscard]] PoolStatus& pool_status() const;
   [[nodiscard]] Counters& counters() const;
+  [[nodiscard]] ClassCounters& class_counters() const;
   [[nodiscard]] int descriptor() const { return memory_.get(); }
 
  private:

@@ -234,8 +234,8 @@ class Supervisor final : SupervisorMachine::Actions {
                              pool_.machine(),
                              backlog_counter_.machine()};
   Observer observer_{loop_,
-                     {shared_memory_.counters(), host_.places(), config_, [this] { return own_report(); },
-                      [this] { return store_answers(); }},
+                     {shared_memory_.counters(), shared_memory_.class_counters(), host_.places(), config_,
+                      [this] { return own_report(); }, [this] { return store_answers(); }},
                      options_.listen};
   ConfigWatch watch_{loop_, config_->path, options_.watch_config, [this] { reload(); }};
   Service service_{loop_, [this] { return service_status(own_report(), store_answers(), awaits_upgrade()); }};

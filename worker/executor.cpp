@@ -8,6 +8,7 @@
 #include "core/random.hpp"
 #include "probe/process_memory.hpp"
 #include "process/tree.hpp"
+#include "worker/class_counting.hpp"
 #include "worker/handler_launch.hpp"
 #include "worker/job_log.hpp"
 #include "worker/runners/own_sizes.hpp"
@@ -219,6 +220,7 @@ void Executor::conclude(const Job& job, const Handler& handler, Outcome outcome,
     outcome = with_retry_policy(std::move(outcome), job, handler.config, random_fraction());
   counters(handler).running.add(took);
   if (outcome.kind != OutcomeKind::unstarted) counters(handler).ended(outcome.kind).add();
+  if (!job.job_class.empty()) count_for_class(context_.shared_memory, job, handler.index, outcome.kind, took);
   if (outcome.kind == OutcomeKind::succeeded && !job.run.empty())
     outcome.result_bytes = bytes_for_run(job, outcome.text, handler.config.mode == HandlerMode::warm);
   log_outcome(job, handler.config, outcome, took);

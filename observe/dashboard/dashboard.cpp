@@ -1,5 +1,6 @@
 #include "observe/dashboard/dashboard.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include "core/log.hpp"
@@ -15,6 +16,7 @@ namespace {
 
 constexpr std::string_view api_prefix = "/api/";
 constexpr std::size_t max_logged_bytes = 2000;
+constexpr std::size_t classes_shown = 30;
 
 std::optional<HttpResponse> file_at(std::string_view path) {
   const auto file = [](std::string_view text, std::string_view type) {
@@ -72,6 +74,23 @@ JsonArray names_in(const auto& tables) {
   return names;
 }
 
+/// The classes that have taken the most of the pool's time.
+JsonObject classes_json(const PoolView& pool) {
+  std::vector<std::pair<Spans, NamedClassTally>> classes;
+  for (const auto& each : pool.class_counters.list(pool.places))
+    classes.emplace_back(each.tally->running.total(), each);
+  std::ranges::stable_sort(classes, std::greater(), [](const auto& each) { return each.first.sum; });
+  JsonArray rows;
+  for (std::size_t at = 0; at < std::min(classes.size(), classes_shown); ++at) {
+    const auto& [spans, each] = classes[at];
+    JsonObject row;
+    row.add("handler", each.handler).add("class", each.job_class).add("duration_s", in_seconds(spans.mean()));
+    for (const OutcomeKind kind : ClassTally::outcome_kinds) row.add(name_of(kind), each.tally->ended(kind).value());
+    rows.add(row);
+  }
+  return JsonObject().add("rows", rows).add("count", classes.size());
+}
+
 /// A signal's data is a customer's, and stays out of the log.
 std::string logged_text(const Parameters& asked) {
   ByName<std::string> values = asked.all();
@@ -108,6 +127,7 @@ JsonObject Dashboard::pool_json(const HttpRequest& request, bool may_act) const 
       .add("jobs_done", jobs_done_.load())
       .add("plans", names_in(pool_.config->plans))
       .add("reasons", reasons_json())
+      .add("classes", classes_json(pool_))
       .add("samples", history_.since(since_ms));
 }
 

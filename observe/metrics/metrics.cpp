@@ -79,6 +79,17 @@ void expose_handlers(Exposition& out, const PoolView& pool) {
   out.counter("worker_restarts_total", "Workers of this pool that died.").add(pool.counters.worker_deaths.value());
 }
 
+void expose_classes(Exposition& out, const PoolView& pool) {
+  auto& jobs = out.counter("class_jobs_total", "Attempts of a framework's jobs that have ended in this pool.");
+  auto& running = out.histogram("class_run_seconds", "How long an attempt of a framework's job spent in its handler.");
+  for (const auto& [handler, job_class, counted] : pool.class_counters.list(pool.places)) {
+    const Labels labels{{"handler", std::string(handler)}, {"class", std::string(job_class)}};
+    for (const OutcomeKind kind : ClassTally::outcome_kinds)
+      jobs.add(counted->ended(kind).value(), {labels[0], labels[1], {"outcome", std::string(name_of(kind))}});
+    running.add(counted->running, labels);
+  }
+}
+
 void expose_failing_handlers(Exposition& out, const SupervisorReport& report, const Config& config) {
   auto& failing = out.gauge("handler_failing", "1 while this pool cannot start the handler's program.");
   for (const auto& [name, handler] : config.handlers) {
@@ -159,6 +170,8 @@ void expose_queues(Exposition& out, const FleetView& fleet, const std::set<std::
 
 void expose_fleet(Exposition& out, const FleetView& fleet) {
   const FleetStatus& status = fleet.status;
+  out.counter("failed_total", "Jobs that have ended in a failure which their framework handled.")
+      .add(status.jobs.at("failed"));
   out.gauge("dead", "Jobs that are dead until they are retried or purged.").add(status.jobs.at("dead"));
   out.gauge("dead_bytes", "What dead jobs hold of the store's memory.").add(status.dead_bytes.count);
   if (status.max_memory) out.gauge("store_max_bytes", "The store's maxmemory.").add(status.max_memory->count);
@@ -215,6 +228,7 @@ std::string Metrics::text(const PoolView& pool, const FleetView* fleet) {
   Exposition out;
   out.gauge("store_up", "1 if the store answered; the fleet's figures are left out if not.").add(fleet != nullptr);
   expose_handlers(out, pool);
+  expose_classes(out, pool);
   expose_failing_handlers(out, report, *pool.config);
   expose_pool(out, report, *pool.config);
   if (fleet == nullptr) return out.text();
