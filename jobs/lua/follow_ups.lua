@@ -20,16 +20,20 @@ Phases.retain.add(function()
   unsent = nil
 end)
 
--- The job gets the queue, group and priority of `origin`. Returns its id.
-function FollowUps.push(origin, handler, extras, payload)
-  local route = Job.route_for({ queue = origin.queue, handler = handler, group = origin.group,
-    priority = origin.priority })
+-- Returns the job's id.
+function FollowUps.push_to(route, extras, payload)
   local job = { id = Job.stamp_at(Clock.stamps(1)) .. route.tag, route = route, extras = extras }
   Job.set_payload(job, payload)
   Call.spend(8 + #payload / BYTES_A_STEP)
   unsent = unsent or {}
   unsent[#unsent + 1] = job
   return job.id
+end
+
+-- The same for a job that gets the queue, group and priority of `origin`.
+function FollowUps.push(origin, handler, extras, payload)
+  return FollowUps.push_to(Job.route_for({ queue = origin.queue, handler = handler, group = origin.group,
+    priority = origin.priority }), extras, payload)
 end
 
 return FollowUps
