@@ -41,9 +41,11 @@ def message(serial, framework="sidekiq", queue="default", **headers):
 
 
 def enqueue(server, messages, framework="sidekiq", queue="default"):
-    server.call("RPUSH" if framework == "laravel" else "LPUSH", LISTS[framework].format(queue), *messages)
+    key = LISTS[framework].format(queue)
     if framework == "laravel":
-        server.call("RPUSH", f"{LISTS[framework].format(queue)}:notify", *[1] * len(messages))
+        server.client.pipeline().rpush(key, *messages).rpush(f"{key}:notify", *[1] * len(messages)).execute()
+    else:
+        server.client.lpush(key, *messages)
     return messages
 
 
@@ -80,7 +82,7 @@ def test_messages_go_in_and_come_back_unchanged_in_their_order(site, framework):
     late = add(2)
     site.wait_counts(waiting=705)
     assert site.status()["groups"]["tenant:3"]["waiting"] == 100
-    assert not redis.client.exists("shop_queues:default:notify")
+    wait_until(lambda: not redis.client.exists("shop_queues:default:notify"))
     assert str(pool.pid) in site.run("eject", "app", status=1).stderr
 
     pool.stop()
