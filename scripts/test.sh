@@ -57,4 +57,5 @@ need "${build_packages[@]}" catch2 chromium chromium-driver dpkg-dev git groff-b
   librapidcheck-dev node-redis nodejs openssl php-cli php-redis prometheus python3-pip python3-pytest python3-pytest-xdist \
   python3-redis python3-selenium python3-setuptools python3-wheel python3-yaml redis-server runsc systemd zsh
 need ruby-activejob ruby-bundler ruby-sidekiq
+need celery python3-django python3-eventlet python3-gevent
 "test_${part/-/_}" "${@:2}"
