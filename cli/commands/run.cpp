@@ -14,6 +14,7 @@
 #include "core/nearest.hpp"
 #include "core/random.hpp"
 #include "core/text.hpp"
+#include "frameworks/routing.hpp"
 #include "jobs/job_view.hpp"
 #include "process/launch.hpp"
 #include "worker/foreground_attempt.hpp"
@@ -44,6 +45,7 @@ Job job_to_run(const Arguments& arguments, const HandlerConfig& handler) {
             .group = arguments.name("--group").value_or(handler.concurrency_group.value_or(""))});
   job.traceparent = selected_traceparent(arguments).value_or("");
   if (job.payload == "-") job.payload = read_descriptor(STDIN_FILENO, "the payload", max_payload_bytes);
+  if (handler.framework) job.job_class = route_message(handler, job.payload).job_class;
   return job;
 }
 

@@ -18,6 +18,7 @@ IN_CI = [
     "test_pool.py::test_it_grows_to_its_maximum*",
     "test_reload.py::*",
     "test_sanitizers.py::*",
+    "test_shim_protocol.py::test_a_stop*",
     "test_shutdown.py::*",
     "test_warm.py::*",
     "test_workflow_faults.py::test_runs_advance_exactly_once*",
