@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
-# Measure queue beside BullMQ, Sidekiq, Celery and RQ
+# Measure queue beside BullMQ, Sidekiq, Celery, RQ and Laravel
 source scripts/common.bash
 
-need "${build_packages[@]}" nodejs python3-celery python3-hiredis python3-redis python3-rq redis-server \
-  ruby-hiredis ruby-sidekiq
+need "${build_packages[@]}" nodejs php-cli php-laravel-framework php-mbstring php-redis python3-celery \
+  python3-hiredis python3-redis python3-rq redis-server ruby-hiredis ruby-sidekiq
 command -v npm >/dev/null || need npm
 if ! cmp --silent bench/drivers/package.json build/bench/node_modules/installed.json; then
   step "Installing BullMQ in build/bench"

@@ -1,5 +1,5 @@
-"""Measures `queue` beside BullMQ, Sidekiq, Celery and RQ. Each figure goes to stderr as it is taken, and a Markdown
-table with the targets to stdout. docs/benchmarks.md has the method."""
+"""Measures `queue` beside BullMQ, Sidekiq, Celery, RQ and Laravel. Each figure goes to stderr as it is taken, and a
+Markdown table with the targets to stdout. docs/benchmarks.md has the method."""
 import argparse
 import dataclasses
 import signal
@@ -8,15 +8,17 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import machine, mixed, report, scenarios
+from . import frameworks, machine, mixed, report, scenarios
+from .frameworks import APPLICATIONS, Application, QueueWithApplication
 from .ours import Mix, MixedQueue, Queue, QueueWithRecords
-from .peer import RQ, BullMQ, Celery, Peer, Sidekiq
-from .rig import open_rig
+from .peer import RQ, BullMQ, Celery, Laravel, Peer, Sidekiq
+from .rig import Rig, open_rig
 from .scenarios import Figures, Size
-from .system import Tuning
+from .system import System, Tuning
 
 SYSTEMS: dict[str, type[Queue] | type[Peer]] = {
-    "queue": Queue, "queue-records": QueueWithRecords, "bullmq": BullMQ, "sidekiq": Sidekiq, "celery": Celery, "rq": RQ}
+    "queue": Queue, "queue-records": QueueWithRecords, "bullmq": BullMQ, "sidekiq": Sidekiq, "celery": Celery, "rq": RQ,
+    "laravel": Laravel}
 COMPARED = ("queue", "bullmq", "sidekiq", "celery", "rq")
 
 
@@ -27,6 +29,7 @@ class Scenario(NamedTuple):
     seconds: float = 0
     mix: Mix | None = None  # with one, `queue` is a MixedQueue
     tuned_as: str = ""  # the scenario whose settings it borrows
+    application: Application | None = None  # with one, `queue` runs that, beside its stock worker
 
 
 OURS = ("queue",)
@@ -39,7 +42,7 @@ def spread_over(**counts: Any) -> Scenario:
 
 
 PLAIN = {
-    "drain": Scenario(scenarios.drain, tuple(SYSTEMS)),
+    "drain": Scenario(scenarios.drain, ("queue", "queue-records", *COMPARED[1:])),
     "push": Scenario(scenarios.push),
     "latency": Scenario(scenarios.latency, jobs=500),
     "exec": Scenario(scenarios.exec_true, (*COMPARED, "xargs"), jobs=2000),
@@ -63,8 +66,12 @@ MIXED = {
     "longest-call": Scenario(mixed.longest_call, OURS, 100_000, 15,
                              Mix(tenants=100_000, handlers=2000, queues=2000, jobs_a_queue=50), "handlers"),
 }
-SCENARIOS = PLAIN | MIXED
-SUITES = {"plain": PLAIN, "mixed": MIXED}
+FRAMEWORKS = {
+    name + suffix: Scenario(frameworks.drain, ("queue", application.framework), application.peer.plan.jobs,
+                            application=dataclasses.replace(application, tenants=tenants))
+    for name, application in APPLICATIONS.items() for suffix, tenants in (("", 0), ("-tenants", 1000))}
+SCENARIOS = PLAIN | MIXED | FRAMEWORKS
+SUITES = {"plain": PLAIN, "mixed": MIXED, "frameworks": FRAMEWORKS}
 
 
 def positive(text: str) -> int:
@@ -89,6 +96,17 @@ def parse_options() -> argparse.Namespace:
     return parser.parse_args()
 
 
+def system_for(name: str, scenario_name: str, rig: Rig, options: argparse.Namespace) -> System:
+    scenario, plan = SCENARIOS[scenario_name], SYSTEMS[name].plan
+    application, mix = scenario.application, scenario.mix
+    planned = application.tuning if application else plan.tuned.get(scenario.tuned_as or scenario_name, plan.stock)
+    chosen = {field.name: value for field in dataclasses.fields(Tuning) if (value := getattr(options, field.name))}
+    tuning = dataclasses.replace(planned, **chosen)
+    if application:
+        return QueueWithApplication(rig, tuning, application) if name == "queue" else application.stock(rig, tuning)
+    return MixedQueue(rig, tuning, mix) if mix and name == "queue" else SYSTEMS[name](rig, tuning)
+
+
 def measure_once(name: str, scenario_name: str, options: argparse.Namespace) -> tuple[str, Figures]:
     """Returns the version and settings too."""
     scenario = SCENARIOS[scenario_name]
@@ -96,11 +114,7 @@ def measure_once(name: str, scenario_name: str, options: argparse.Namespace) -> 
     with open_rig() as rig:
         if name == "xargs":
             return "-P2", scenarios.xargs_true(rig, size)
-        plan = SYSTEMS[name].plan
-        chosen = {field.name: value for field in dataclasses.fields(Tuning) if (value := getattr(options, field.name))}
-        tuning = dataclasses.replace(plan.tuned.get(scenario.tuned_as or scenario_name, plan.stock), **chosen)
-        mix = scenario.mix
-        system = MixedQueue(rig, tuning, mix) if mix and name == "queue" else SYSTEMS[name](rig, tuning)
+        system = system_for(name, scenario_name, rig, options)
         figures = scenario.measure(system, size)
         return f"{system.version()}, {system.tuning}", figures
 
@@ -116,7 +130,7 @@ def main() -> None:
         for name in names * options.runs:  # in turns, so that a slow spell of the machine falls on all alike
             settings, figures = measure_once(name, scenario, options)
             shown = "  ".join(f"{figure}={report.number(value)}" for figure, value in figures.items())
-            print(f"{scenario:16}{f'{name} {settings}':30} {shown}", file=sys.stderr, flush=True)
+            print(f"{scenario:24}{f'{name} {settings}':30} {shown}", file=sys.stderr, flush=True)
             runs[name].append(figures)
         for name, taken in runs.items():
             results[name, scenario] = {figure: statistics.median(run[figure] for run in taken) for figure in taken[0]}

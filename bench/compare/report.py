@@ -7,7 +7,8 @@ from .scenarios import Figures
 
 Results = dict[tuple[str, str], Figures]  # by system and scenario
 
-COLUMNS = {"queue": "queue", "bullmq": "BullMQ", "sidekiq": "Sidekiq", "celery": "Celery", "rq": "RQ", "xargs": "xargs"}
+COLUMNS = {"queue": "queue", "bullmq": "BullMQ", "sidekiq": "Sidekiq", "celery": "Celery", "rq": "RQ",
+           "laravel": "Laravel", "xargs": "xargs"}
 RELATIONS = {"≥": operator.ge, ">": operator.gt, "≤": operator.le, "<": operator.lt}
 BEST = "the best"
 
@@ -55,6 +56,14 @@ ROWS = [
     Row("a rate of 5,000 with Redis 20 ms away, jobs a second", "distant", "jobs_per_s", "≥", 4000),
     Row("the most jobs that its handler began in one second", "distant", "fullest_second", "≤", 5000),
     Row("2,000 handlers and queues, 100,000 tenants: longest call, ms", "longest-call", "longest_ms", "≤", 20),
+    Row("Sidekiq, 10 threads: no-op jobs a second", "sidekiq", "jobs_per_s", "≥", 0.7, "sidekiq"),
+    Row("the same, with 1,000 tenants", "sidekiq-tenants", "jobs_per_s", "≥", 0.7, "sidekiq"),
+    Row("Celery, solo: no-op jobs a second", "celery", "jobs_per_s", "≥", 0.7, "celery"),
+    Row("the same, with 1,000 tenants", "celery-tenants", "jobs_per_s", "≥", 0.7, "celery"),
+    Row("Celery, prefork of 4: no-op jobs a second", "celery-prefork", "jobs_per_s", "≥", 0.7, "celery"),
+    Row("the same, with 1,000 tenants", "celery-prefork-tenants", "jobs_per_s", "≥", 0.7, "celery"),
+    Row("Laravel: no-op jobs a second", "laravel", "jobs_per_s", "≥", 0.7, "laravel"),
+    Row("the same, with 1,000 tenants", "laravel-tenants", "jobs_per_s", "≥", 0.7, "laravel"),
 ]
 
 

@@ -67,8 +67,8 @@ class Rig:
         settings = settings | {"PORT": self.port, "MARKS": self.marks.path, "STRIDE": self.marks.stride,
                                "MODULES": self.within_reach(PROJECT / "build/bench")}
         own = {f"BENCH_{name}": str(value) for name, value in settings.items()}
-        return {"env": inherited | own | {"HOME": str(self.folder), "PYTHONDONTWRITEBYTECODE": "1"},
-                "cwd": self.folder, **self._user}
+        folders = dict.fromkeys(("HOME", "TMPDIR"), str(self.folder))
+        return {"env": inherited | own | folders | {"PYTHONDONTWRITEBYTECODE": "1"}, "cwd": self.folder, **self._user}
 
     def run(self, command: list[str], stdin: str = "", **settings: object) -> tuple[str, float]:
         """Returns its output, and the seconds from its start to its exit."""

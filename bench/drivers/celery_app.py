@@ -13,6 +13,8 @@ import celery
 
 MARKS = os.open(os.environ["BENCH_MARKS"], os.O_WRONLY | os.O_APPEND)
 STRIDE = int(os.environ["BENCH_STRIDE"])
+TENANTS = int(os.environ["BENCH_TENANTS"])
+LOG_LEVEL = "WARNING" if os.environ["BENCH_LOGS"] == "1" else "ERROR"
 POOL, _, LATE = os.environ["BENCH_MODE"].partition("+")
 
 app = celery.Celery("bench", broker=f"redis://127.0.0.1:{os.environ['BENCH_PORT']}/0")
@@ -37,6 +39,8 @@ def enqueue(kind: str, count: int) -> None:
         for i in range(count):
             sent = time.monotonic() if kind == "paced" else 0
             job = {"i": i, "kind": kind, "sent": sent, "to": "user@example.com"}
+            if TENANTS:
+                job["tenant"] = i % TENANTS
             handle.apply_async((job,), producer=producer)
             if kind == "paced":
                 time.sleep(0.01)
@@ -48,7 +52,7 @@ if __name__ == "__main__":
         print(celery.__version__)
     elif sys.argv[1] == "work":
         app.worker_main([
-            "worker", "--loglevel=ERROR", f"--pool={POOL}", f"--hostname=bench{os.getpid()}",
+            "worker", f"--loglevel={LOG_LEVEL}", f"--pool={POOL}", f"--hostname=bench{os.getpid()}",
             f"--concurrency={os.environ['BENCH_CONCURRENCY']}",
             "--prefetch-multiplier=4",
             "--without-gossip", "--without-mingle", "--without-heartbeat",
