@@ -7,6 +7,7 @@ from http.client import HTTPConnection
 
 import pytest
 import yaml
+from applications import FRAMEWORKS, Application, task
 from harness import free_port
 from harness.site import PROGRAM, PROJECT
 
@@ -49,6 +50,19 @@ def test_the_installed_program_runs_the_main_job_with_nothing_of_the_checkout(si
     site.drain()
     assert site.job(id)["result"] == "hello, world\n"
     assert f"ExecStart={prefix}/bin/queue work" in (prefix / "lib/systemd/system/queue.service").read_text()
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS)
+def test_the_installed_program_brings_each_shim_with_it(site, prefix, framework):
+    site.program = str(prefix / "bin/queue")
+    application = Application(site, framework)
+    application.configure()
+    ids = application.enqueue(task("a"))
+    awkward = site.write("temp: files/kept").parent
+    supervisor = site.work("--workers", 1, env={"TMPDIR": str(awkward)})
+    site.wait_counts(succeeded=1)
+    assert [run.id for run in site.runs()] == ids
+    supervisor.stop()
 
 
 def test_the_man_page_has_every_command_with_its_flags(prefix, commands):
