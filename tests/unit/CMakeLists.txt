@@ -22,6 +22,7 @@ endforeach()
 
 # The store's real functions on a real Redis, for the folders whose logic is Lua.
 add_library(queue_test_rig STATIC rig/rig.cpp)
+queue_embed(queue_test_rig peepholes rig/peepholes.lua)
 target_link_libraries(queue_test_rig PUBLIC queue_schedules)
 foreach(folder jobs workflow schedules)
   target_link_libraries(${folder}_tests PRIVATE queue_test_rig)
