@@ -5,9 +5,9 @@
 namespace queue {
 
 bool FailureLog::write_some(Client& client) {
-  // A tree of thousands fails at once, and must not overflow the log's buffer.
-  if (!logged_.empty() && log::congested()) client.rest(20ms);
-  logged_ = client.call("run_failures", logged_);
+  confirm(client);
+  logged_ = client.call("run_failures");
+  if (logged_.empty()) return false;
   for (const std::string& text : logged_) {
     const auto notice = decode_json<FailureNotice>(text);
     log::warn("run failed", {{"run", notice.run},
@@ -16,7 +16,17 @@ bool FailureLog::write_some(Client& client) {
                              {"cause", notice.cause},
                              {"error", notice.error}});
   }
-  return !logged_.empty();
+  // A shutdown or a fault in between would have another supervisor log these again, so nothing may come first.
+  confirm(client);
+  // A tree of thousands fails at once, and must not overflow the log's buffer.
+  if (log::congested()) client.rest(20ms);
+  return true;
+}
+
+void FailureLog::confirm(Client& client) {
+  if (logged_.empty()) return;
+  client.call("run_failures_logged", logged_);
+  logged_.clear();
 }
 
 }  // namespace queue

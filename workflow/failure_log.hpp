@@ -27,6 +27,8 @@ class FailureLog {
   bool write_some(Client& client);
 
  private:
+  void confirm(Client& client);
+
   Parts logged_;  ///< that the store has yet to hear of
 };
 

@@ -30,13 +30,18 @@ Membership.heartbeat.add(function(answer) answer.moves = answer.moves or has_not
 
 Hooks.pending.add(has_notices)
 
--- queue_run_failures NOTICE...
--- Forgets those notices, which have been logged, and returns some others.
-Functions.register('run_failures', 'updates', function(arguments)
-  Db.write_all('ZREM', 'run_failures', arguments)
+-- queue_run_failures
+-- Returns some notices, which are given out again unless their taker says in time that it has logged them.
+Functions.register('run_failures', 'updates', function()
   local notices = Index.due('run_failures', Call.now, NOTICES_A_TAKE)
   for _, notice in ipairs(notices) do Db.write('ZADD', 'run_failures', Call.now + HOLD_MS, notice) end
   return notices
+end)
+
+-- queue_run_failures_logged NOTICE...
+Functions.register('run_failures_logged', 'updates', function(notices)
+  Db.write_all('ZREM', 'run_failures', notices)
+  return {}
 end)
 
 return {}

@@ -48,7 +48,6 @@ struct RunsBoundary : Boundary {
   void finish(const Taken& job, const char* result) { rig.exchange({}, {{.id = job.id, .result = result}}, 0); }
 
   std::vector<TakenRun> taken;
-  Strings notices;
 };
 
 TEST_CASE_METHOD(RunsBoundary, "A run that uses every key fits the structs at each of its steps") {
@@ -113,7 +112,7 @@ TEST_CASE_METHOD(RunsBoundary, "A run's error quotes the data that failed it, an
     if (output != nullptr) finish(claim().at(0), output);
     advance();
     CHECK_THAT(inspect(id).error.value_or(""), Catch::Contains("secret"));
-    notices = rig.call("run_failures", notices);
+    const Strings notices = rig.call("run_failures");
     REQUIRE(notices.size() == 1);
     const auto notice = strictly<FailureNotice>(notices[0]);
     CHECK(notice.run == id);
@@ -155,6 +154,9 @@ steps = [
   CHECK(rig.call("run_failures").empty());
   rig.pass(10'000);
   CHECK(rig.call("run_failures") == taken_notices);
+  rig.call("run_failures_logged", taken_notices);
+  rig.pass(10'000);
+  CHECK(rig.call("run_failures").empty());
 }
 
 }  // namespace

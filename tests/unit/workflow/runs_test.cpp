@@ -107,7 +107,8 @@ class RunHistory {
   }
 
   void read_notices() {
-    for (Strings notices; !(notices = rig_.call("run_failures", notices)).empty();) {
+    for (Strings notices; !(notices = rig_.call("run_failures")).empty();) {
+      rig_.call("run_failures_logged", notices);
       for (const std::string& text : notices) {
         const auto notice = decode_json<FailureNotice>(text, UnknownKeys::refuse);
         ++cleanups_[notice.run].notices;
