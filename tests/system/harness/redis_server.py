@@ -1,6 +1,7 @@
 """A redis-server of the test's own."""
 import socket
 import subprocess
+from collections import deque
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,19 @@ from redis import Redis
 from .waiting import wait_until
 
 
+_holders: deque[socket.socket] = deque()
+
+
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """Nothing listens on it, and the kernel gives it to no other test, even while its server is down.
+
+    A socket stays bound to it without listening, which only a server that sets SO_REUSEADDR may bind beside."""
+    if len(_holders) == 100:  # more than any test has
+        _holders.popleft().close()
+    _holders.append(holder := socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    return int(holder.getsockname()[1])
 
 
 class RedisServer:
@@ -23,21 +33,19 @@ class RedisServer:
         self.folder = folder
         self.options = [*options, "--requirepass", password] if password else list(options)
         self.port = free_port()
-        # Another test may take the port before the server does.
-        while not self._launch():
-            assert "already in use" in self.log(), self.log()
-            self.port = free_port()
+        self.start()
         self.url = f"redis://127.0.0.1:{self.port}"
         self.client = Redis("127.0.0.1", self.port, password=password, decode_responses=True,
                             encoding_errors="surrogateescape", socket_timeout=30)
 
-    def _launch(self) -> bool:
+    def start(self) -> None:
+        """After a kill, this starts it again on the same port."""
         with (self.folder / "log").open("wb") as log:
             self.process = subprocess.Popen(
                 ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--save", "", *self.options],
                 cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         wait_until(lambda: self.process.poll() is not None or "Ready to accept connections" in self.log())
-        return self.process.poll() is None
+        assert self.process.poll() is None, self.log()
 
     def log(self) -> str:
         return (self.folder / "log").read_text()
@@ -45,10 +53,6 @@ class RedisServer:
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
-
-    def start(self) -> None:
-        """Again, on the same port."""
-        assert self._launch(), self.log()
 
     def call(self, *words: object) -> Any:
         return self.client.execute_command(*words)
