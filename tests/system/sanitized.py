@@ -34,7 +34,6 @@ SKIPPED = {
     "test_memory*.py::*": "it measures memory, and under ASan the pool's own processes use up its limits",
     "test_packaging.py::*": "it installs and packs the ordinary build",
     "test_push.py::test_endless_input_is_refused_within_a_cap_on_memory*": _CAPPED,
-    "test_warm.py::test_a_timeout_among_several*": "it needs several commands to start and end within a second",
 }
 
 

@@ -56,16 +56,6 @@ def test_a_healthy_system_gets_a_clean_bill(site):
     assert site.run("doctor").stdout.endswith("All is well.\n")
 
 
-def test_a_store_at_risk(site):
-    site.configure(wait_replicas=1)
-    site.status()
-    site.redis.call("CONFIG", "SET", "maxmemory", "100kb")
-    seen = complaints(site)
-    assert "appendonly yes" in seen["persistence"]["advice"]
-    assert "redis.wait_replicas" in seen["replicas"]["advice"]
-    assert seen["store_memory"]["severity"] == "problem"
-
-
 def test_a_slow_store(site, redis):
     site.status()
     over = threading.Event()

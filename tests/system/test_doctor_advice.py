@@ -5,10 +5,8 @@ import signal
 import tomllib
 
 import pytest
-from harness import WARM, wait_until
-from test_doctor import complaints, wait_finding
-
-QUICK = f"[handlers.job]\n{WARM}\n"
+from harness import wait_until
+from test_doctor import QUICK, complaints, wait_finding
 
 
 def commands_in(finding):
@@ -146,13 +144,14 @@ def test_a_supervisor_and_a_repaired_program_get_the_job_done(site):
     assert complaints(site).keys().isdisjoint({"supervisors", "programs"})
 
 
-def test_pushes_work_after_the_advice_on_replicas_and_memory(site):
+def test_a_store_at_risk_takes_pushes_after_the_advice_on_replicas_and_memory(site):
     site.configure(wait_replicas=1)
     site.status()
     site.redis.call("CONFIG", "SET", "maxmemory", "100kb")
     seen = complaints(site)
     assert "lower redis.wait_replicas" in seen["replicas"]["advice"]
-    assert "Raise maxmemory" in seen["store_memory"]["advice"]
+    assert "Raise maxmemory" in seen["store_memory"]["advice"] and seen["store_memory"]["severity"] == "problem"
+    assert "appendonly yes" in seen["persistence"]["advice"]
     site.configure(wait_replicas=0)
     site.redis.call("CONFIG", "SET", "maxmemory", "100mb")
     site.push()

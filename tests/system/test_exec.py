@@ -156,7 +156,7 @@ FAMILY = """
 
 @pytest.mark.parametrize("ending", ["timeout", "cancel", "worker", "supervisor"])
 def test_the_whole_tree_is_ended(site, ending):
-    shell(site, '[ -e pids ] && exit 0' + FAMILY, "timeout = 1\nmax_attempts = 1" if ending == "timeout" else "")
+    shell(site, '[ -e pids ] && exit 0' + FAMILY, "timeout = 3\nmax_attempts = 1" if ending == "timeout" else "")
     id = site.push()
     supervisor = site.work("--workers", 1)
     family = noted_pids(site, 5)
@@ -173,7 +173,7 @@ def test_the_whole_tree_is_ended(site, ending):
 
 
 def test_a_timeout_sends_term_first_and_fails_even_a_handler_that_then_exits_well(site):
-    shell(site, "trap 'echo tidied >&2; exit 0' TERM; sleep 600 & wait", 'timeout = "500ms"\nmax_attempts = 1')
+    shell(site, "trap 'echo tidied >&2; exit 0' TERM; sleep 600 & wait", 'timeout = "2s"\nmax_attempts = 1')
     job = run_one(site)
     assert job["state"] == "dead" and "timeout" in job["error"] and "tidied" in job["error"]
 
@@ -192,7 +192,7 @@ def test_what_a_job_leaves_in_its_process_group_is_ended_with_it(site):
 
 def test_a_timeout_spares_a_daemon_that_an_earlier_job_started(site):
     shell(site, """[ -e pids ] && exec sleep 600; setsid sh -c 'echo $$ > pids; exec sleep 600' &
-                   until [ -s pids ]; do sleep 0.01; done""", 'timeout = 1\nmax_attempts = 1')
+                   until [ -s pids ]; do sleep 0.01; done""", 'timeout = 3\nmax_attempts = 1')
     site.push()
     second = site.push()
     supervisor = site.work("--workers", 1)

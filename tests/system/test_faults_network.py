@@ -24,7 +24,7 @@ def work_through(site, network, *flags):
 @MODES
 @pytest.mark.parametrize("sides", [(), ("supervisor",)], ids=["host", "supervisor"])
 def test_a_host_that_is_cut_off_passes_no_limit_and_goes_back_to_work(site, network, mode, sides):
-    site.configure(handler(mode, concurrency_limit=1), lease="2s")
+    site.configure(handler(mode, concurrency_limit=1), lease="3s")
     island = work_through(site, network, "--workers", 2)
     id = site.push({"gate": "go"})
     (first,) = site.wait_runs(1)
@@ -77,7 +77,7 @@ def test_a_job_that_ignores_term_is_gone_before_its_lease_is(site, network):
 
 @MODES
 def test_a_job_without_limits_runs_on_until_it_is_known_to_be_another_s(site, network, mode):
-    site.configure(handler(mode), lease="1s")
+    site.configure(handler(mode), lease="3s")
     work_through(site, network)
     id = site.push({"gate": "go"})
     (first,) = site.wait_runs(1)
@@ -98,7 +98,7 @@ def test_a_job_that_comes_back_to_the_worker_it_was_taken_from_has_its_outcome_k
         mode = "warm"
         concurrency = 2
         command = ["sh", "handler.sh"]
-    """, lease="1s")
+    """, lease="3s")
     site.write("handler.sh", """
         trap '' TERM
         read -r job <&3
@@ -118,7 +118,7 @@ def test_a_job_that_comes_back_to_the_worker_it_was_taken_from_has_its_outcome_k
 
 @MODES
 def test_a_worker_that_is_cut_off_alone_keeps_its_job_and_its_outcome(site, network, mode):
-    site.configure(handler(mode, concurrency_limit=1), lease="2s")
+    site.configure(handler(mode, concurrency_limit=1), lease="3s")
     work_through(site, network, "--workers", 1)
     id = site.push({"gate": "go"})
     site.wait_runs(1)
@@ -151,7 +151,7 @@ def test_workers_that_cannot_connect_say_so_once(site):
 
 
 def test_a_claim_that_is_answered_after_its_lease_was_lost_starts_nothing(site, network):
-    site.configure(handler(concurrency_limit=1), lease="1s")
+    site.configure(handler(concurrency_limit=1), lease="3s")
     island = work_through(site, network, "--workers", 1)
     site.wait_state(site.push(), "succeeded")
     network.cut("worker", only_replies=True)

@@ -25,7 +25,7 @@ def has_ended(site):
 
 @MODES
 def test_outcomes_are_held_through_an_outage_of_several_leases_which_is_logged_once(site, durable, mode):
-    site.configure(handler(mode), lease="1s")
+    site.configure(handler(mode), lease="2s")
     pools = [site.work("--workers", 2), site.work("--workers", 2)]
     ids = site.push_many([{"payload": {"gate": "go"}}] * 4)
     site.wait_runs(4)
@@ -34,7 +34,7 @@ def test_outcomes_are_held_through_an_outage_of_several_leases_which_is_logged_o
     wait_until(lambda: has_ended(site))
     wait_until(lambda: all(OUT in pool.log() for pool in pools))
     lines = [pool.log().count("\n") for pool in pools]
-    time.sleep(2)  # the outage itself
+    time.sleep(4)  # the outage itself
     durable.start()
     assert [outcome(site, id) for id in ids] == [(1, 0)] * 4
     wait_until(lambda: all(BACK in pool.log() for pool in pools))

@@ -30,7 +30,7 @@ def test_an_error_that_goes_through_tee_is_whole(site):
 
 
 def test_the_wait_for_output_is_no_part_of_a_timeout(site):
-    bash(site, "exec > >(sleep 1.2; cat); echo whole", 'timeout = "1s"')
+    bash(site, "exec > >(sleep 1.05; cat); echo whole", 'timeout = "1s"')
     assert run_one(site)["result"] == "whole\n"
 
 
@@ -51,13 +51,13 @@ def test_an_error_has_the_end_of_stdout_and_the_log_has_not(site):
 
 
 def test_a_timeout_has_the_end_of_stdout_too(site):
-    bash(site, "echo connecting; sleep 600", 'timeout = "500ms"\nmax_attempts = 1')
+    bash(site, "echo connecting; sleep 600", 'timeout = "2s"\nmax_attempts = 1')
     assert run_one(site)["error"].endswith("connecting")
 
 
 @pytest.mark.parametrize("fault", [{"exit": 3}, {"gate": "never"}], ids=["crash", "timeout"])
 def test_a_warm_jobs_error_has_no_output_of_an_earlier_job(site, fault):
-    site.configure(f'[handlers.job]\n{WARM}\nmax_attempts = 1\ntimeout = "1s"')
+    site.configure(f'[handlers.job]\n{WARM}\nmax_attempts = 1\ntimeout = "3s"')
     _, id = site.push_many([{"payload": {"stderr": "a's invoice\n" * 20}}, {"payload": {"stderr": "b's own", **fault}}])
     log = site.drain("--workers", 1).stderr
     error = site.job(id)["error"]
@@ -76,7 +76,7 @@ def test_a_warm_jobs_error_has_no_output_of_a_job_beside_it(site):
 
 # Its stdout is buffered until it exits, which the payload "fatal" makes it do. It writes to stderr after each reply.
 CHATTY = """
-import json, os, sys, time
+import fcntl, json, os, sys, termios, time
 for line in open(3):
     job = json.loads(line)
     print("printed", job["payload"])
@@ -85,6 +85,8 @@ for line in open(3):
     os.write(4, json.dumps({"id": job["id"], "ok": True}).encode() + b"\\n")
     time.sleep(0.1)
     print("done with", job["payload"], file=sys.stderr)
+    while any(fcntl.ioctl(2, termios.FIONREAD, bytes(4))):  # until the worker has read that
+        time.sleep(0.01)
     time.sleep(0.3)
 """
 

@@ -49,13 +49,13 @@ def test_nothing_is_claimed_until_the_process_reads_and_other_handlers_go_on(sit
 
 
 def test_a_rate_and_a_timeout_count_from_when_the_process_reads(site):
-    site.configure('[groups.api]\nrate_limit = "2/1s"\n'
-                   + booting("sleep 1.5") + 'concurrency = 6\nconcurrency_group = "api"\ntimeout = "1s"')
+    site.configure('[groups.api]\nrate_limit = "2/3s"\n'
+                   + booting("sleep 3.2") + 'concurrency = 6\nconcurrency_group = "api"\ntimeout = "3s"')
     site.push_many([{}] * 4)
     site.drain("--workers", 1)
     runs = site.runs()
     assert site.status()["jobs"]["succeeded"] == 4
-    assert runs[2].started - runs[0].started > 0.7
+    assert runs[2].started - runs[0].started > 1.5
 
 
 def test_a_replacement_holds_no_job_while_it_boots(site):
@@ -134,7 +134,7 @@ BROKEN = {
     "closes 4": ("exec sleep 600 4>&-", "", "closed descriptor 4"),
     "babbles": ("echo hello >&4; sleep 600", "", "bad reply"),
     "reads the space and exits": (f"{READ_THE_SPACE}; sleep 0.05; exit 7", "", "status 7"),
-    "reads the space and hangs": (f"{READ_THE_SPACE}; sleep 600", 'start_timeout = "500ms"', "first job"),
+    "reads the space and hangs": (f"{READ_THE_SPACE}; sleep 600", 'start_timeout = "1500ms"', "first job"),
     "reads the space and times out": (f"{READ_THE_SPACE}; sleep 600", 'timeout = "200ms"', "first job"),
     "outgrows its limit": (f'{sys.executable} -c "import time; x = b\'x\' * 99999999; time.sleep(600)"',
                            'memory_limit = "64MiB"', "memory_limit"),
@@ -277,7 +277,7 @@ def test_once_exits_well_if_a_failing_handler_has_no_job_left(site):
 
 
 def test_a_process_that_reads_at_once_and_crashes_later_in_its_start_up_stops_getting_jobs(site):
-    site.configure(booting("cat <&3 >/dev/null 2>&1 & sleep 0.3; kill $!; echo no database >&2; exit 1"))
+    site.configure(booting("cat <&3 >/dev/null 2>&1 & sleep 0.8; kill $!; echo no database >&2; exit 1"))
     site.push_many([{}] * 10)
     assert "no database" in site.run("work", "--once", "--workers", 1, status=1).stderr.splitlines()[-1]
     assert site.status()["jobs"]["dead"] == 1

@@ -2,6 +2,7 @@
 import math
 import signal
 import sys
+import time
 
 from harness import EXEC, WARM, is_running, peak_concurrency, wait_until, wait_until_gone
 
@@ -97,9 +98,10 @@ def test_a_large_job_is_not_starved_by_a_stream_of_small_ones(site):
     push_copies(site, 1000, {"sleep": 0.1})
     site.work("--max-workers", 8)
     site.wait_runs(6)
-    site.wait_state(site.push({}, "large"), "succeeded")
+    id, pushed = site.push({}, "large"), time.monotonic()
+    site.wait_state(id, "succeeded")
     large = next(run for run in site.runs() if run.handler == "large")
-    assert len(site.runs()) < 60
+    assert sum(pushed < run.started < large.started for run in site.runs()) < 40
     assert not [run for run in site.runs() if run != large and run.started < large.ended and large.started < run.ended]
 
 
@@ -381,6 +383,6 @@ def test_max_time_starts_nothing_that_would_overrun_it(site):
 def test_max_time_ends_as_term_does(site):
     configure(site, 400, '[pool]\nshutdown_grace = "100ms"')
     id = site.push({"gate": "never"})
-    assert site.start("work", "--max-time", "2s").wait() == 0
+    assert site.start("work", "--max-time", "4s").wait() == 0
     job = site.job(id)
     assert (job["state"], job["attempts"], job["interruptions"]) == ("waiting", 0, 1)

@@ -28,7 +28,7 @@ def test_outcomes_are_counted_and_outlive_the_worker(site):
     site.push_many({"payload": {"exit": status}} for status in (0, 0, 1, 65, 75))
     site.push({"gate": "never", "attempts": 1})
     site.wait_runs(6)
-    os.kill(site.pool(served.supervisor)["workers"][0]["pid"], signal.SIGKILL)
+    os.kill(wait_until(lambda: site.pool(served.supervisor)["workers"])[0]["pid"], signal.SIGKILL)
     counts = {"succeeded": 2, "failed": 1, "dead": 1, "later": 1, "died": 1}
     served.wait_metrics({f'jobs_total{{handler="job",outcome="{kind}"}}': count for kind, count in counts.items()}
                         | {"worker_restarts_total": 1, "dead": 1, 'delayed{queue="default"}': 2})

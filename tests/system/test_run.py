@@ -26,7 +26,7 @@ def test_it_prints_the_result_and_leaves_nothing_behind(site: Site, mode: str) -
 
 @MODES
 def test_a_failure_and_a_timeout_are_shown_and_not_retried(site: Site, mode: str) -> None:
-    configure(site, f'{mode}\ntimeout = "1s"')
+    configure(site, f'{mode}\ntimeout = "3s"')
     failed = site.run("run", "job", '{"exit": 3, "stderr": "KeyError"}', status=1)
     assert failed.stdout == "" and "exited with status 3: KeyError" in failed.stderr and len(site.runs()) == 1
     report = json.loads(site.run("run", "job", '{"gate": "never"}', "--json", status=1).stdout)

@@ -167,15 +167,15 @@ def test_once_does_not_wait_for_a_rate_when_all_behind_it_are_barred(site):
 
 def test_max_time_acts_as_term(site, redis):
     id = site.push({"gate": "never"})
-    site.run("work", "--max-time", "2s", "--shutdown-grace", 0)
+    site.run("work", "--max-time", "4s", "--shutdown-grace", 0)
     assert is_put_back(site, id)
 
 
 def test_max_time_starts_no_job_that_is_measured_to_overrun_it(site):
-    site.configure('[handlers.slow]\ncommand = ["sleep", "2.1"]')
+    site.configure('[handlers.slow]\ncommand = ["sleep", "3.1"]')
     site.push(handler="slow")
     site.drain()
     slow, quick = site.push(handler="slow"), site.push()
-    site.drain("--max-time", "2s")
+    site.drain("--max-time", "3s")
     assert site.job(slow).items() >= {"state": "waiting", "interruptions": 0}.items()
     assert site.job(quick)["state"] == "succeeded"

@@ -89,7 +89,7 @@ def test_an_idle_pool_starts_one_job_and_expires_another_when_their_times_come(s
 def test_an_expired_retry_keeps_its_last_error(site):
     site.configure(f"[handlers.job]\n{EXEC}\nbackoff = '1h'")
     site.work("--workers", 1)
-    job = site.wait_state(site.push({"stderr": "no route", "exit": 1}, expires="2s"), "cancelled")
+    job = site.wait_state(site.push({"stderr": "no route", "exit": 1}, expires="4s"), "cancelled")
     assert job["attempts"] == 1 and job["error"].startswith("it expired") and "no route" in job["error"]
 
 

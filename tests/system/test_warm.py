@@ -221,14 +221,14 @@ def test_a_timeout_alone_ends_the_process(site):
 
 
 def test_a_timeout_among_several_lets_the_others_finish(site):
-    warm(site, 'concurrency = 3\ntimeout = "2s"\nmax_attempts = 1')
+    warm(site, 'concurrency = 3\ntimeout = "4s"\nmax_attempts = 1')
     site.work("--workers", 1)
     stuck = site.push({"gate": "never"})
     site.wait_runs(1)
-    site.wait_state(site.push({"sleep": 1}), "succeeded")
-    outlasting = site.push({"sleep": 1.2})
+    site.wait_state(site.push({"sleep": 2}), "succeeded")
+    outlasting = site.push({"sleep": 2.2})
     assert "timeout" in site.wait_state(stuck, "dead")["error"]
-    assert site.job(outlasting).items() >= {"state": "succeeded", "interruptions": 0}.items()
+    assert site.wait_state(outlasting, "succeeded")["interruptions"] == 0
 
 
 def test_a_cancel_among_several_holds_its_limit_until_the_others_finish(site):

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from harness import Site, wait_until
+from harness.waiting import PATIENCE
 
 
 class Served:
@@ -33,7 +34,7 @@ class Served:
 
     def request(self, path: str, method: str = "GET", body: str | None = None,
                 **headers: str) -> tuple[http.client.HTTPResponse, str]:
-        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=10)) as connection:
+        with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)) as connection:
             connection.request(method, path, body, headers=headers)
             response = connection.getresponse()
             return response, response.read().decode()
