@@ -1,7 +1,7 @@
 # The build-time half of queue_embed_folder.
 file(GLOB names RELATIVE ${FOLDER} LIST_DIRECTORIES false ${FOLDER}/*/*)
 # An editor leaves hidden files and backups.
-list(FILTER names INCLUDE REGEX "^[a-z]+/[a-z_][^/]*\\.[a-z]+$")
+list(FILTER names INCLUDE REGEX "^[a-z]+/[A-Za-z_][^/]*\\.[a-z]+$")
 
 set(rows "")
 cmake_path(GET FOLDER PARENT_PATH watched)

@@ -58,4 +58,5 @@ need "${build_packages[@]}" catch2 chromium chromium-driver dpkg-dev git groff-b
   python3-redis python3-selenium python3-setuptools python3-wheel python3-yaml redis-server runsc systemd zsh
 need ruby-activejob ruby-bundler ruby-sidekiq
 need celery python3-django python3-eventlet python3-gevent
+need php-laravel-framework php-sqlite3
 "test_${part/-/_}" "${@:2}"

@@ -1,0 +1,7 @@
+<?php
+
+namespace App\Jobs;
+
+class Encrypted extends Scripted implements \Illuminate\Contracts\Queue\ShouldBeEncrypted
+{
+}

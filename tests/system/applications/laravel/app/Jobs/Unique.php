@@ -1,0 +1,7 @@
+<?php
+
+namespace App\Jobs;
+
+class Unique extends Scripted implements \Illuminate\Contracts\Queue\ShouldBeUnique
+{
+}

@@ -1,0 +1,7 @@
+<?php
+
+namespace App\Jobs;
+
+class UniqueWhileWaiting extends Scripted implements \Illuminate\Contracts\Queue\ShouldBeUniqueUntilProcessing
+{
+}

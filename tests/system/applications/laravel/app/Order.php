@@ -1,0 +1,7 @@
+<?php
+
+namespace App;
+
+class Order extends \Illuminate\Database\Eloquent\Model
+{
+}
