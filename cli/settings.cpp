@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "cli/commands/schedule/options.hpp"
+#include "config/diagnostics.hpp"
 #include "config/load.hpp"
 #include "config/passwords.hpp"
 #include "config/redis_url.hpp"
@@ -95,6 +96,7 @@ Config with_overrides(Config config, const Arguments& arguments, bool needs_url 
   } else {
     redis.state_dir = state_dir_in_real_folder(config);
     if (state_dir_is_in_release(config)) config.warnings.push_back(store_in_release_advice(config));
+    warn_of_private_source(config, arguments);
   }
   if (const auto name = override_from(arguments, "--namespace", "QUEUE_NAMESPACE")) {
     naming(name->source, [&] { check_namespace(name->value); });
@@ -104,6 +106,17 @@ Config with_overrides(Config config, const Arguments& arguments, bool needs_url 
 }
 
 }  // namespace
+
+void warn_of_private_source(Config& config, const Arguments& arguments) {
+  if (!config.redis.url.empty() || arguments.has("--redis") || std::getenv("QUEUE_REDIS_URL") != nullptr) return;
+  for (const auto& [name, handler] : config.handlers) {
+    if (!handler.framework || !handler.source.url.empty()) continue;
+    config.warnings.push_back(
+        fmt::format("{} has no Redis URL, so it would look for jobs in the private store, where no application pushes "
+                    "them; set redis.url, or its source.url, to the application's Redis",
+                    key_path("handlers", name)));
+  }
+}
 
 Config selected_config(const Arguments& arguments) {
   const auto path = find_config(arguments.text("--config"));

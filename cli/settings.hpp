@@ -19,6 +19,9 @@ namespace queue {
 /// For a reload: `selected_config` from the path of the first load, whatever the current folder has become.
 [[nodiscard]] Config selected_config_at(const std::string& path, const Arguments& arguments);
 
+/// Adds a warning for each framework's handler whose source is the private store, flags and environment considered.
+void warn_of_private_source(Config& config, const Arguments& arguments);
+
 /// Throws StoreError rather than let a private store be made in a release that the next deploy leaves behind.
 void refuse_new_store_in_release(const Config& config);
 

@@ -108,11 +108,19 @@ void check_workflow(const Config& config, const WorkflowConfig& workflow, const 
   }
 }
 
+void check_tls(const Setting& server) {
+  if (const auto tls = server.find("tls")) {
+    check_needs(*tls, {"cert", "key", "the certificate's private key"});
+    check_needs(*tls, {"key", "cert", "the client's certificate"});
+  }
+}
+
 void check_handler(const Config& config, const HandlerConfig& handler, const Setting& written) {
   check_present(written, "command");
   check_exists(written.at("on_dead"), "handler", handler.on_dead, config.handlers);
+  if (const auto source = written.find("source")) check_tls(*source);
   // A mode that could not be read has its own error.
-  const bool is_exec = written.find("mode") ? written.at("mode").string() == "exec" : !written.find("framework");
+  const bool is_exec = !written.find("framework") && (!written.find("mode") || written.at("mode").string() == "exec");
   if (handler.concurrency > 1 && is_exec) {
     written.at("concurrency")
         .error(R"(needs mode = "warm"; to cap the jobs of an exec handler, set concurrency_limit)");
@@ -145,10 +153,8 @@ void check_consistency(const Config& config, const Setting& top) {
         .at("min_workers")
         .error(fmt::format("{} is more than max_workers, {}", *pool.min_workers, *pool.max_workers));
   }
-  if (const auto tls = top.at("redis").find("tls")) {
-    check_needs(*tls, {"cert", "key", "the certificate's private key"});
-    check_needs(*tls, {"key", "cert", "the client's certificate"});
-  }
+  if (const auto redis = top.find("redis")) check_tls(*redis);
+  check_frameworks(config, top);
   for (const auto& [name, handler] : config.handlers) check_handler(config, handler, top.at("handlers").at(name));
   for (const auto& [name, workflow] : config.workflows) check_workflow(config, workflow, top.at("workflows").at(name));
   for (const auto& [name, schedule] : config.schedules) check_schedule(config, schedule, top.at("schedules").at(name));

@@ -61,12 +61,62 @@ void warn_of_memory(const Config& config, Bytes declared, std::optional<Bytes> o
   }
 }
 
+void warn_of_tls(const Setting& written, const TlsConfig& tls, const std::string& url) {
+  if (tls != TlsConfig{} && lowercase(url).starts_with("redis://")) {
+    written.warning("has no effect on a redis:// URL; use rediss://");
+  }
+}
+
+/// The entry that every group of the template falls under, unless a plan or a closer entry could take its place.
+std::optional<std::string> sole_entry_for(const Config& config, const std::string& group_template) {
+  const std::size_t brace = group_template.find('{');
+  if (brace == std::string::npos) return group_template;
+  const std::string start = group_template.substr(0, brace);
+  for (auto entry = config.groups.lower_bound(start); entry != config.groups.end() && entry->first.starts_with(start);
+       ++entry) {
+    if (entry->first != start + '*') return std::nullopt;
+  }
+  return config.plans.empty() ? std::optional(start) : std::nullopt;
+}
+
+void warn_of_job_class(const Config& config, const HandlerConfig& handler, const JobClassConfig& entry,
+                       const Setting& written) {
+  JobDemand demand{entry.concurrency_group ? entry.concurrency_group : handler.concurrency_group,
+                   entry.cost_units.value_or(handler.cost_units), entry.tokens.value_or(handler.tokens)};
+  // What a class only inherits has been said of its handler.
+  const bool has_own_amounts = entry.cost_units || entry.tokens;
+  if (entry.concurrency_group || has_own_amounts) warn_of_group(config, written, demand);
+  if (has_own_amounts && handler.from.size() == 1) warn_of_queue(config, written, demand, handler.from.front());
+  demand.group = entry.group ? sole_entry_for(config, *entry.group) : std::nullopt;
+  warn_of_group(config, written, demand);
+  if (entry.memory) warn_of_memory(config, *entry.memory, handler.memory_limit, written.at("memory"));
+}
+
+void warn_of_framework(const Config& config, const HandlerConfig& handler, const Setting& written) {
+  const Setting tls = written.at("source").at("tls");
+  warn_of_tls(tls, handler.source.tls, handler.source.url);
+  if (handler.source.tls != TlsConfig{} && handler.source.url.empty()) {
+    tls.warning("has no effect without source.url; the store is reached with redis.tls");
+  }
+  for (const auto& [name, entry] : handler.jobs) warn_of_job_class(config, handler, entry, written.at("jobs").at(name));
+}
+
+/// For a key that names the handler of a payload that we make.
+void warn_of_foreign_payload(const Config& config, const std::optional<std::string>& name, const Setting& written) {
+  if (name && config.handlers.at(*name).framework) {
+    written.warning("names a framework's handler, which can run only that framework's messages");
+  }
+}
+
 void warn_of_handler(const Config& config, const HandlerConfig& handler, const Setting& written) {
   const JobDemand demand{handler.concurrency_group, handler.cost_units, handler.tokens};
   warn_of_own_limit(written, handler.concurrency_limit);
   warn_of_group(config, written, demand);
   // A push chooses the queue, so only a file that knows of no other is taken to mean the default one.
-  if (config.queues.size() == 1) warn_of_queue(config, written, demand, "default");
+  if (config.queues.size() == 1 && !handler.framework) warn_of_queue(config, written, demand, "default");
+  for (const std::string& name : handler.from) warn_of_queue(config, written, demand, name);
+  if (handler.framework) warn_of_framework(config, handler, written);
+  warn_of_foreign_payload(config, handler.on_dead, written.at("on_dead"));
   if (const auto setting = written.find("start_timeout"); setting && handler.mode == HandlerMode::exec) {
     setting->warning(R"(has no effect without mode = "warm"; timeout covers all of an exec job)");
   }
@@ -99,6 +149,8 @@ void warn_of_failure_keys(const WorkflowConfig& workflow, const StepConfig& step
 void warn_of_step(const Config& config, const WorkflowConfig& workflow, const StepConfig& step,
                   const Setting& written) {
   warn_of_failure_keys(workflow, step, written);
+  warn_of_foreign_payload(config, step.handler, written.at("handler"));
+  warn_of_foreign_payload(config, step.compensate, written.at("compensate"));
   if (!step.handler) {
     for (const auto* key : {"queue", "concurrency_group", "concurrency_limit", "cost_units", "tokens"}) {
       if (const auto setting = written.find(key)) setting->warning("has no effect on a step without a handler");
@@ -121,9 +173,7 @@ void warn_of_step(const Config& config, const WorkflowConfig& workflow, const St
 }  // namespace
 
 void warn_of_dead_ends(const Config& config, const Setting& top) {
-  if (config.redis.tls != TlsConfig{} && lowercase(config.redis.url).starts_with("redis://")) {
-    top.at("redis").at("tls").warning("has no effect on a redis:// URL; use rediss://");
-  }
+  warn_of_tls(top.at("redis").at("tls"), config.redis.tls, config.redis.url);
   if (config.memory.limit && *config.memory.limit <= config.memory.headroom) {
     top.at("memory").at("limit").warning(
         fmt::format("leaves nothing for jobs beside the headroom of {}", format_size(config.memory.headroom)));
@@ -133,6 +183,7 @@ void warn_of_dead_ends(const Config& config, const Setting& top) {
   }
   for (const auto& [name, handler] : config.handlers) warn_of_handler(config, handler, top.at("handlers").at(name));
   for (const auto& [name, workflow] : config.workflows) {
+    warn_of_foreign_payload(config, workflow.on_failure, top.at("workflows").at(name).at("on_failure"));
     const std::vector<Setting> steps = top.at("workflows").at(name).at("steps").children();
     for (std::size_t at = 0; at < steps.size(); ++at) warn_of_step(config, workflow, workflow.steps[at], steps[at]);
   }

@@ -18,6 +18,12 @@ constexpr std::array<std::string_view, 3> framework_names{"sidekiq", "celery", "
 
 std::string_view name_of(Framework framework) { return framework_names.at(static_cast<std::size_t>(framework)); }
 
+std::string title_of(Framework framework) {
+  std::string title(name_of(framework));
+  title[0] = static_cast<char>(title[0] - 'a' + 'A');
+  return title;
+}
+
 Framework parse_framework(std::string_view name) {
   const auto* found = std::ranges::find(framework_names, lowercase(name));
   if (found == framework_names.end()) {

@@ -10,6 +10,9 @@ namespace queue {
 /// As the config has it, such as "sidekiq".
 [[nodiscard]] std::string_view name_of(Framework framework);
 
+/// For a sentence, such as "Sidekiq".
+[[nodiscard]] std::string title_of(Framework framework);
+
 /// Throws InputError, which lists the frameworks.
 [[nodiscard]] Framework parse_framework(std::string_view name);
 

@@ -51,18 +51,47 @@ std::vector<std::string_view> places_among(std::string_view key) {
   return places;
 }
 
+bool is_job_class(const KnownKeys& known) { return known.place == keys::JobClass::place; }
+
+/// "app.tasks.add", for a table `app` whose `entry` is `tasks`.
+std::string dotted_name(const Setting& table, Setting entry, const KnownKeys& here) {
+  std::string name(table.key());
+  while (true) {
+    name.append(".").append(entry.key());
+    const std::vector<Setting> inner = entry.children();
+    if (!is_job_class(here) || inner.empty() || !inner.front().is_table()) return name;
+    entry = inner.front();
+  }
+}
+
+/// The frameworks' own words for our keys.
+std::string_view framework_synonym(std::string_view key, const KnownKeys& here) {
+  if (here.place == keys::Source::place && (key == "namespace" || key == "global_keyprefix")) return "prefix";
+  return key == "queues" || key == "queue" ? "from" : "";
+}
+
 std::string advice_on_unknown(const Setting& table, const Setting& entry, const KnownKeys& here) {
   using namespace keys;
   if (!table.diagnostics().can_afford_suggestions()) return "";
   const std::string_view key = entry.key();
-  const auto places =
-      places_among<Top, Redis, Tls, Pool, Memory, Retention, Queue, Group, Handler, Workflow, Step, Schedule>(key);
+  const auto in_quotes = [&] {
+    return "; a name with a dot goes in quotes, as " + excerpt(dotted_name(table, entry, here), max_name_bytes);
+  };
+  // No key of a class holds a table, and a task's name may have any words.
+  if (entry.is_table() && is_job_class(here)) return in_quotes();
+  const bool is_frameworks = table.find("framework") || is_job_class(here) || here.place == Source::place;
+  if (const auto meant = framework_synonym(key, here); is_frameworks && here.has(meant)) {
+    return fmt::format("; did you mean \"{}\"?", meant);
+  }
+  auto places = is_frameworks ? places_among<Handler, Source, JobClass>(key) : std::vector<std::string_view>();
+  if (places.empty()) {
+    places =
+        places_among<Top, Redis, Tls, Pool, Memory, Retention, Queue, Group, Handler, Workflow, Step, Schedule>(key);
+  }
   std::string guess = did_you_mean(key, here.names);
   if (!places.empty()) return fmt::format("; it belongs in {}{}", joined_with(places, " or "), guess);
   if (!guess.empty()) return guess;
-  if (entry.is_table() && here.place.ends_with(".NAME]")) {
-    return "; a name with a dot goes in quotes, as " + excerpt(fmt::format("{}.{}", table.key(), key));
-  }
+  if (entry.is_table() && here.place.ends_with(".NAME]")) return in_quotes();
   return "; the keys are " + joined_with(here.names, ", ");
 }
 
@@ -72,7 +101,8 @@ bool check_table(const Setting& table, const KnownKeys& known) {
     if (known.has(table.key()) && known.place.ends_with(".NAME]")) {
       table.error_at_key(fmt::format("{}: the table needs a name, as in {}", table.path(), known.place));
     } else {
-      table.wrong_type("a table");
+      table.wrong_type(known.place == keys::Source::place ? R"(a table such as { url = "redis://host:6379" })"
+                                                          : "a table");
     }
     return false;
   }

@@ -12,6 +12,9 @@ namespace queue {
 /// Keys that are missing, contradict each other or name what does not exist.
 void check_consistency(const Config& config, const Setting& top);
 
+/// The part of `check_consistency` for `framework` and the keys that go with it.
+void check_frameworks(const Config& config, const Setting& top);
+
 /// Warns of handlers and steps that could never start, and of keys that do nothing. For a config without errors.
 void warn_of_dead_ends(const Config& config, const Setting& top);
 

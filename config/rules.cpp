@@ -269,7 +269,10 @@ void check_key_is_name(const Setting& entry, std::string_view what) {
   try {
     check_name(fmt::format("the {}'s name", what), entry.key());
   } catch (const InputError& fault) {
-    entry.error_at_key(fault.what());
+    // TOML has made these of a backslash and a letter, as in "App\tasks\notify".
+    const bool has_escape = entry.key().find_first_of("\b\t\n\f\r") != std::string_view::npos;
+    entry.error_at_key(
+        fmt::format("{}{}", fault.what(), has_escape ? "; to keep a backslash, use 'single quotes'" : ""));
   }
 }
 

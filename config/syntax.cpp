@@ -78,6 +78,9 @@ std::string_view remedy_for(std::string_view description, std::string_view line)
   if (mentions(description, "saw ','") && mentions(description, "key-value")) {
     return "; write numbers as 1000 or 1.5, and lists in [brackets]";
   }
+  if (mentions(description, "table header") && mentions(line, "\\")) {
+    return R"(; a name with a backslash goes in single quotes, as in [handlers.app.jobs.'App\Jobs\Summarize'])";
+  }
   if (mentions(description, "table header"))
     return R"(; a name with other characters than letters, digits, _ and - goes in quotes, as in [groups."tenant:*"])";
   if (mentions(description, "string")) return "; is a closing quote missing?";

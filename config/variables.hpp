@@ -1,5 +1,5 @@
-// `${NAME}` in `env` values and in `redis.url`. A Config holds these as written until a command needs their values.
-// `$${` is a literal `${`, and any other `$` stays.
+// `${NAME}` in `env` values and in `redis.url` and `source.url`. A Config holds these as written until a command needs
+// their values. `$${` is a literal `${`, and any other `$` stays.
 #pragma once
 
 #include <string>

@@ -83,7 +83,7 @@ Routing route_with(const HandlerConfig& handler, Message message) {
   PushOptions& options = routing.options;
   if (is_valid_name(head.queue)) options.queue = head.queue;
   if (!head.fault.empty()) {
-    routing.fault = fmt::format("not a {} message: {}", name_of(*handler.framework), head.fault);
+    routing.fault = fmt::format("not a {} message: {}", title_of(*handler.framework), head.fault);
     return routing;
   }
   if (head.eta && *head.eta > wall_now()) options.at = head.eta->time_since_epoch();

@@ -3,6 +3,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/schedule/options.hpp"
 #include "cli/output/output.hpp"
+#include "cli/settings.hpp"
 #include "config/load.hpp"
 #include "config/passwords.hpp"
 #include "core/json_writer.hpp"
@@ -18,6 +19,7 @@ ExitStatus run_check(const Arguments& arguments) {
   std::string errors;
   try {
     config = load_config(*path, check_schedules);
+    warn_of_private_source(config, arguments);
   } catch (const InputError& error) {
     errors = hide_passwords(error.what());
   }
