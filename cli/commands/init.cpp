@@ -2,12 +2,17 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <system_error>
 
 #include "cli/commands/commands.hpp"
 #include "cli/output/output.hpp"
+#include "config/framework.hpp"
+#include "config/load.hpp"
 #include "core/json_writer.hpp"
 #include "core/text.hpp"
+#include "frameworks/detect/application.hpp"
+#include "process/launch.hpp"
 
 namespace queue {
 namespace {
@@ -41,14 +46,14 @@ timeout = "1m"
 # rate_limit = "500/1m"
 )toml";
 
-void write_starter_config(const std::string& path) {
+void write_new_config(const std::string& path, std::string_view text) {
   const auto failure = [&](int number) {
     return InputError(fmt::format("cannot write {}: {}", path, std::generic_category().message(number)));
   };
   std::FILE* file = std::fopen(path.c_str(), "wxe");
   if (file == nullptr && errno == EEXIST) throw StateError(fmt::format("{} already exists; it is left as it is", path));
   if (file == nullptr) throw failure(errno);
-  const bool written = std::fwrite(starter_config.data(), starter_config.size(), 1, file) == 1;
+  const bool written = std::fwrite(text.data(), text.size(), 1, file) == 1;
   if (std::fclose(file) != 0 || !written) {
     const int number = errno;
     std::remove(path.c_str());
@@ -56,9 +61,31 @@ void write_starter_config(const std::string& path) {
   }
 }
 
+void init_application(const Arguments& arguments, const std::string& path) {
+  const Framework framework = naming("--framework", [&] { return parse_framework(*arguments.text("--framework")); });
+  DetectedApplication application = detect_application(framework, ".", own_environment());
+  // A handler runs in its config's folder.
+  const std::string here = parse_config("", "").folder;
+  std::error_code ignored;
+  if (!std::filesystem::equivalent(parse_config("", path).folder, here, ignored)) run_in_folder(application, here);
+  write_new_config(path, config_for(application));
+
+  if (arguments.json()) {
+    JsonObject report;
+    report.add("config", path).add("guesses", JsonArray::of(application.guesses));
+    return print(report.add("cautions", JsonArray::of(application.cautions)).line());
+  }
+  std::string text = fmt::format("Wrote {}, with these guesses:\n", printable(path));
+  for (const std::string& guess : application.guesses) text += fmt::format("  {}\n", printable(guess));
+  if (!application.cautions.empty()) text += "Before you start:\n";
+  for (const std::string& caution : application.cautions) text += fmt::format("  {}\n", printable(caution));
+  print(text + "Try:\n  queue doctor\n  queue work\n");
+}
+
 ExitStatus run_init(const Arguments& arguments) {
   const auto path = arguments.text("--config").value_or("queue.toml");
-  write_starter_config(path);
+  if (arguments.has("--framework")) return init_application(arguments, path), ExitStatus::done;
+  write_new_config(path, starter_config);
   print(arguments.json()
             ? JsonObject().add("config", path).line()
             : fmt::format("Wrote {}. Try:\n  queue push hello world\n  queue work --once\n", printable(path)));
@@ -70,7 +97,8 @@ ExitStatus run_init(const Arguments& arguments) {
 Command init_command() {
   return {.name = "init",
           .summary = "Write a queue.toml to start from; never overwrites",
-          .examples = {"queue init", "queue init --config /srv/app/queue.toml"},
+          .flags = {{"--framework", "NAME", "For the sidekiq, celery or laravel application in this folder"}},
+          .examples = {"queue init", "queue init --framework sidekiq", "queue init --config /srv/app/queue.toml"},
           .run = run_init};
 }
 

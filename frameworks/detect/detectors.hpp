@@ -1,0 +1,48 @@
+// One detector for each framework, and the choices that they make alike.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "frameworks/detect/application.hpp"
+#include "frameworks/detect/project.hpp"
+
+namespace queue {
+
+// Each throws InputError if the project has no such application.
+void detect_sidekiq(const Project& project, DetectedApplication& application);
+void detect_celery(const Project& project, DetectedApplication& application);
+void detect_laravel(const Project& project, DetectedApplication& application);
+
+/// Takes the first of the Procfile's workers, unless it may hold a secret.
+bool adopt_command(const std::vector<WorkerLine>& workers, DetectedApplication& application);
+
+struct QueueClues {
+  std::vector<std::string> served;  ///< what the application's worker is told to read
+  std::string served_in;            ///< the file that tells it
+  std::string default_queue;
+  std::vector<std::string> in_source;
+};
+
+/// A queue that the worker is not told to read may be another worker's, so it is only pointed out.
+void choose_queues(const QueueClues& clues, DetectedApplication& application);
+
+struct RedisClues {
+  std::vector<std::string> variables;  ///< that the application takes its URL from; the first that is set wins
+  std::string fallback;                ///< its URL if none is
+};
+
+/// Adds what an expression of Ruby or Python, such as ENV.fetch("REDIS_URL", "redis://localhost"), gives away.
+void add_redis_clues(Tokens expression, RedisClues& clues);
+
+void choose_redis(const Project& project, const RedisClues& clues, DetectedApplication& application);
+
+/// "${NAME}", with a caution if this environment lacks it.
+[[nodiscard]] std::string use_variable(const Project& project, const std::string& name,
+                                       DetectedApplication& application);
+
+/// Takes a whole number that can be a concurrency.
+bool adopt_concurrency(std::string_view digits, std::string_view origin, DetectedApplication& application);
+
+}  // namespace queue
