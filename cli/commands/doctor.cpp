@@ -11,6 +11,7 @@
 #include "config/passwords.hpp"
 #include "core/text.hpp"
 #include "observe/doctor/diagnosis.hpp"
+#include "observe/doctor/framework_checks.hpp"
 #include "observe/doctor/plan_checks.hpp"
 #include "observe/doctor/setup_checks.hpp"
 
@@ -87,6 +88,8 @@ ExitStatus run_doctor(const Arguments& arguments) {
     CommandSession session(config);
     const FleetView fleet = view_fleet(session.client, config);
     add(check_server(ask_server(session.client), config.redis));
+    add(check_sources(session.client.loop(), config));
+    add(check_lacking_arguments(lacking_arguments(session.client), config));
     add(check_fleet(fleet));
     add(check_firings(fleet.schedules));
     add(check_plans(withdrawn_plans(session.client)));
