@@ -23,10 +23,13 @@ struct IntakeRequest {
   IntakeMark known;
   IntakeMark start;  ///< of the messages in this call
   bool passes_max_waiting = false;
+  std::string handler;
+  bool wants_discards = false;  ///< see frameworks/lua/discards.lua
   std::vector<LackingArgument> lacking;
   std::optional<std::string> fault;  ///< why the call's one message cannot be read
 };
-BOOST_DESCRIBE_STRUCT(IntakeRequest, (), (holding, known, start, passes_max_waiting, lacking, fault))
+BOOST_DESCRIBE_STRUCT(IntakeRequest, (),
+                      (holding, known, start, passes_max_waiting, handler, wants_discards, lacking, fault))
 
 struct IntakeReply {
   IntakeMark mark;

@@ -91,7 +91,12 @@ void Feed::on_fetched(StoreReply reply) {
 void Feed::push(std::string_view function) {
   const IntakeMark start{batch_, mark_.batch == batch_ ? mark_.taken : 0};
   // What falls due was accepted long ago, and must not hold up other queues' jobs in a shared set.
-  const IntakeRequest request{holding_.key(), mark_, start, context_.passes_max_waiting || !list_};
+  const IntakeRequest request{holding_.key(),
+                              mark_,
+                              start,
+                              context_.passes_max_waiting || !list_,
+                              context_.handler.name,
+                              context_.handler.framework != Framework::sidekiq};
   context_.store.call_replicated(function, arrivals_->arguments(request), [this, function](const StoreReply& reply) {
     const bool is_full = reply.error && reply.error->fault() == StoreFault::out_of_memory;
     if (is_full && function == "intake") return push("intake_few");

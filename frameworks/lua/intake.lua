@@ -4,6 +4,7 @@
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
 local Db = require('store/lua/db')
+local Discards = require('frameworks/lua/discards')
 local Functions = require('store/lua/functions')
 local Job = require('jobs/lua/job')
 local Jobs = require('jobs/lua/jobs')
@@ -49,6 +50,7 @@ local function take(arguments, most_waiting)
   if count > 0 then
     mark = { batch = request.start.batch, taken = request.start.taken + count }
     Db.write('HSET', 'intake', request.holding, cmsgpack.pack(mark))
+    Discards.want(request.handler, request.wants_discards)
     Lacking.note(request.lacking or {})
   end
   return cjson.encode({ mark = mark, full_queue = full_queue })

@@ -190,7 +190,7 @@ def test_a_pool_that_returns_with_a_finished_batch_is_refused(site):
     site.drain()
 
     def offer(batch, known):
-        request = {"holding": "h", "known": known, "start": {"batch": batch, "taken": 0}}
+        request = {"handler": "app", "holding": "h", "known": known, "start": {"batch": batch, "taken": 0}}
         return json.loads(site.redis.fcall("queue_2_intake", json.dumps(request), "default\tapp\t\t\thh\t\t\t0",
                                            "\tWork", "", 1, message(0)))
 
