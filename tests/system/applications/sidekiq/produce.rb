@@ -2,6 +2,8 @@
 
 require_relative "app"
 
+Sidekiq.logger.level = :warn # it would share stdout with the ids
+
 $stdin.each_line do |text|
   line = JSON.parse(text)
   job = ScriptJob.set(queue: line.fetch("queue", "default"))
