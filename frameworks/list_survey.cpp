@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <chrono>
 #include <optional>
 #include <set>
 
@@ -15,8 +14,8 @@ namespace queue {
 namespace {
 
 constexpr std::string_view kombu_binding = "_kombu.binding.";
-constexpr Duration survey_time = 3s;  // for each of finding keys and looking at them
-constexpr std::size_t max_surveyed_keys = 10'000;
+constexpr int max_scan_calls = 2000;  // of 1000 keys each, for one pattern on one node
+constexpr std::size_t max_surveyed_keys = 2000;
 
 class ListSurveyor {
  public:
@@ -29,16 +28,12 @@ class ListSurveyor {
     const std::vector<std::string> nodes = keys_of_nodes(own);
     const bool is_celery = handler_.framework == Framework::celery;
     std::set<std::string> lists;
-    start_clock();
     for (const std::string& node : nodes) {
       scan(node, is_celery ? "*" : fmt::format("*{}*", marker()), "list", lists);
       if (is_celery) scan(node, fmt::format("*{}*", kombu_binding), "set", bindings_);
     }
     for (const std::string& key : bindings_) celery_prefixes_.insert(key.substr(0, key.find(kombu_binding)));
-    start_clock();
-    for (const std::string& key : lists) {
-      if (has_time()) look_at(key);
-    }
+    for (const std::string& key : lists) look_at(key);
     return std::move(survey_);
   }
 
@@ -54,14 +49,6 @@ class ListSurveyor {
   std::string first_part(const std::string& key, const std::vector<std::string>& words) {
     StoreReply reply = ask(key, words);
     return reply.parts.empty() ? "" : std::move(reply.parts.front());
-  }
-
-  void start_clock() { deadline_ = std::chrono::steady_clock::now() + survey_time; }
-
-  bool has_time() {
-    const bool has = std::chrono::steady_clock::now() < deadline_;
-    if (!has) survey_.gap = "it has too many keys to look through";
-    return has;
   }
 
   /// A key on each primary. The link sends a command to the node that its key was last redirected to.
@@ -87,16 +74,17 @@ class ListSurveyor {
 
   void scan(const std::string& node, const std::string& pattern, const char* type, std::set<std::string>& keys) {
     std::string cursor = "0";
-    do {
-      if (!has_time()) return;
+    for (int call = 0; call < max_scan_calls && keys.size() < max_surveyed_keys; ++call) {
       const StoreReply reply = ask(node, {"SCAN", cursor, "MATCH", pattern, "COUNT", "1000", "TYPE", type});
-      if (reply.error || reply.parts.empty() || keys.size() > max_surveyed_keys) {
-        survey_.gap = keys.size() > max_surveyed_keys ? "it has too many lists to look through" : "it refuses SCAN";
+      if (reply.parts.empty()) {
+        survey_.gap = "it refuses SCAN";
         return;
       }
       cursor = reply.parts.front();
       keys.insert(reply.parts.begin() + 1, reply.parts.end());
-    } while (cursor != "0");
+      if (cursor == "0") return;
+    }
+    survey_.gap = "it has too many keys to look through";
   }
 
   [[nodiscard]] std::string_view marker() const {
@@ -138,7 +126,6 @@ class ListSurveyor {
   ListSurvey survey_;
   std::set<std::string> bindings_;
   std::set<std::string> celery_prefixes_;
-  std::chrono::steady_clock::time_point deadline_;
 };
 
 }  // namespace

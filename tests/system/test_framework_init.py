@@ -8,6 +8,7 @@ import pytest
 from applications import FRAMEWORKS, Application, task
 from harness import Site, wait_until
 
+SETTINGS = ("REDIS_", "CELERY_", "RAILS_", "RACK_", "APP_", "QUEUE_CONNECTION", "JOBS_", "SHOP_")
 RAILS = {
     "Gemfile": 'gem "rails"\ngem "sidekiq"',
     "config/application.rb": "",
@@ -71,7 +72,7 @@ def init(site: Site, framework: str, files: dict[str, str], **env: str) -> dict[
     (site.folder / "queue.toml").unlink(missing_ok=True)
     for name, text in files.items():
         site.write(name, textwrap.dedent(text))
-    site.env = {name: value for name, value in site.env.items() if name in ("PATH", "ASAN_OPTIONS")} | env
+    site.env = {name: value for name, value in site.env.items() if not name.startswith(SETTINGS)} | env
     report = site.json("init", "--framework", framework)
     text = (site.folder / "queue.toml").read_text()
     live = [line[2:] if line.startswith("# [") or " = " in line and line[0] == "#" else line
