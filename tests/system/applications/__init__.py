@@ -57,7 +57,7 @@ class Application:
                   source: dict[str, Any] | None = None, **redis: Any) -> None:
         """Writes the handler `app`, whose jobs are in the group of their tenant. The dictionaries add keys."""
         layout = self.layout
-        tables = {
+        tables: dict[str, dict[str, Any]] = {
             "app": {"command": layout.worker, "framework": self.framework, "from": layout.queues, **(handler or {})},
             "app.source": {"prefix": layout.source_prefix, **(source or {})},
             f"app.jobs.'{layout.job_class}'": {"group": f"tenant:{{{layout.tenant}}}", **(job or {})},
