@@ -96,8 +96,10 @@ end)
 
 -- `act(jobs, state)` returns how many of the page's jobs it left. If it stops early, it also returns how many it has
 -- acted on. Those no longer match, so the page is read again for the rest.
-local function on_page(filter_text, act)
+local function on_page(action, filter_text, act)
   local filter = cjson.decode(filter_text)
+  -- A cancel of many that is run again must not undo the first one's word to the framework.
+  filter.spares_discards = action == ACTIONS.cancel
   filter.before = filter.before or Job.stamp_at(Call.meta.stamp + 1)
   if filter.cursor == FROM_THE_START or filter.cursor == '' then filter.cursor = nil end
   local jobs, cursor = Scan.page(filter)
@@ -118,26 +120,26 @@ end
 -- queue_retry_all CLIENT NUMBER FILTER, and queue_cancel_all and queue_purge likewise
 -- Acts on a page of the FILTER (see jobs/lua/filter.lua). Returns the cursor to go on with or ''; `before` for the next
 -- pages, which keeps later pushes out of them; how many jobs it acted on; and how many it left.
-local function register_bulk(name, act)
-  Once.register(name, 'updates', function(arguments) return on_page(arguments[3], act) end)
+local function register_bulk(name, action)
+  Once.register(name, 'updates', function(arguments)
+    return on_page(action, arguments[3], function(jobs, state)
+      if action ~= ACTIONS.purge or not Records.IS_RETAINED[state] then return apply_to_all(action, jobs) end
+      Retention.delete(jobs)
+      return 0
+    end)
+  end)
 end
 
-register_bulk('retry_all', function(jobs) return apply_to_all(ACTIONS.retry, jobs) end)
-
-register_bulk('cancel_all', function(jobs) return apply_to_all(ACTIONS.cancel, jobs) end)
-
-register_bulk('purge', function(jobs, state)
-  if not Records.IS_RETAINED[state] then return apply_to_all(ACTIONS.purge, jobs) end
-  Retention.delete(jobs)
-  return 0
-end)
+register_bulk('retry_all', ACTIONS.retry)
+register_bulk('cancel_all', ACTIONS.cancel)
+register_bulk('purge', ACTIONS.purge)
 
 -- queue_rehearse_all ACTION FILTER
 -- Answers as that action would, and changes nothing. Then comes JSON: some `objections`, and the unique `keys` that
 -- retries would take, for only the first job to ask for each gets it.
 Functions.register('rehearse_all', 'reads', function(arguments)
   local action, objections, keys = ACTIONS[arguments[1]], {}, {}
-  local reply = on_page(arguments[2], function(jobs)
+  local reply = on_page(action, arguments[2], function(jobs)
     local left = 0
     for _, job in ipairs(jobs) do
       local objection = action.objection(job)

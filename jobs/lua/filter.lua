@@ -2,6 +2,7 @@
 --   after, before   ids, strictly between which the jobs were pushed
 --   newest, by_end  the order of jobs/lua/scan.lua
 --   cursor          what the last page returned
+--   spares_discards it has no job with `discard` in its extras
 
 local Call = require('store/lua/call')
 local Causes = require('jobs/lua/causes')
@@ -49,7 +50,7 @@ function Filter.has_job(filter, job)
   local extras, stamp = job.extras, Job.time_of(job.id)
   return job.state == filter.state and stamp >= filter.from and stamp <= filter.to
     and Filter.has_route(filter, job.route)
-    and (filter.class or extras.class) == extras.class
+    and (filter.class or extras.class) == extras.class and not (filter.spares_discards and extras.discard)
     and (filter.run or extras.run) == extras.run and (filter.step or extras.step) == extras.step
     and (not filter.error or job.state ~= 'succeeded' and string.find(extras.error or '', filter.error, 1, true))
     and (not filter.cause or Filter.cause_of(filter, job) == filter.cause)
