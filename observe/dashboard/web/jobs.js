@@ -76,7 +76,7 @@ const progressText = progress => (typeof progress === 'string' ? progress : JSON
 const classLink = name => link(address('jobs', { class: name }), named(name));
 
 /** @param {Job} job */
-const classOf = job => job.class !== null && tag('span', job.discard && pill('quiet', 'discard of'), ' ',
+const classOf = job => job.class !== null && tag('span.class', job.discard && pill('quiet', 'discard of'), ' ',
   classLink(job.class));
 
 /** @type {(jobs: Job[], hasBoxes: boolean) => HTMLElement} */
@@ -87,7 +87,7 @@ const jobsTable = (jobs, hasBoxes) => table(
     tag('span.id', hasBoxes && element('input', { type: 'checkbox', value: job.id, 'aria-label': `Tick ${job.id}` }),
       jobLink(job.id)),
     statePill(job.state),
-    job.class === null ? named(job.handler) : tag('div', named(job.handler), tag('p', classOf(job))),
+    job.class === null ? named(job.handler) : tag('div', named(job.handler), classOf(job)),
     named(job.queue), tenantLink(job.group), job.attempts, timeCell(job.ended_at_ms ?? job.pushed_at_ms),
     job.progress === null ? errorEnd(job.error)
       : tag('code', progressText(job.progress).slice(0, ERROR_LINE_LENGTH))]));
