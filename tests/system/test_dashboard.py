@@ -9,6 +9,7 @@ from browser import Browser
 from harness import WARM, wait_until
 from incident import CONFIG, stage_incident
 from selenium.webdriver.common.keys import Keys
+from stand_in import HANDLER, enqueue, handled, message
 from web import Served
 
 MARKUP = "<img src=x onerror=alert(1)><b>'\"&amp;"
@@ -148,8 +149,26 @@ def check_actions(site, browser):
     assert site.status()["jobs"]["delayed"] == 0
 
 
+def check_classes(site, browser):
+    browser.go("")
+    assert "Job classes" not in browser.text()
+    site.run("limit", "--group", "tenant:9", "concurrency_limit=0")
+    enqueue(site, message(MARKUP), message(MARKUP, reply=handled("Bounce")), message(MARKUP, 9), message("Other"))
+    wait_until(lambda: sorted(row[:5] for row in browser.rows("Job classes")) == [
+        [MARKUP, "app", "1", "1", "0"], ["Other", "app", "1", "0", "0"]] and browser.tiles().get("failed") == "1")
+    browser.use(MARKUP)
+    browser.wait_text("Handler and class")
+    assert ids(browser.rows("jobs")) == listed(site, "--class", MARKUP)
+    assert browser.driver.find_element("name", "class").get_attribute("value") == MARKUP
+    browser.use("Cancel")
+    browser.confirm("Cancel 1 job?", "Cancel 1", "Cancelled 1 job.")
+    browser.wait_text(f"discard of {MARKUP}")
+    browser.go(f"job/{listed(site, '--state', 'failed')[0]}", "Bounce", "any retry is the framework’s", MARKUP)
+    assert "Retry" not in browser.text()
+
+
 def test_an_incident_is_seen_and_mended_by_keyboard(site, browser):
-    site.configure(CONFIG)
+    site.configure(CONFIG + HANDLER)
     served = Served(site, "--workers", 3)
     incident = stage_incident(site)
     browser.driver.get(served.sign_in["url"])
@@ -161,6 +180,7 @@ def test_an_incident_is_seen_and_mended_by_keyboard(site, browser):
     check_actions(site, browser)
     served.supervisor.wait_log("purge")
     assert served.supervisor.log().count("action asked for") == 12 and "lovelace" not in served.supervisor.log()
+    check_classes(site, browser)
 
 
 def proxy_at_a_sub_path(served):
