@@ -13,9 +13,10 @@ from billiard.process import current_process
 from celery import signals
 from celery.concurrency import solo
 from celery.concurrency.base import apply_target
-from celery.exceptions import SoftTimeLimitExceeded
+from celery.exceptions import SoftTimeLimitExceeded, TimeLimitExceeded
 
 from _queue_celery_job import Job, Stop
+from _queue_celery_outcome import info_of
 from _queue_celery_reach import Reach
 from _queue_celery_running import Process, Unfinished, run_under_signals
 from _queue_celery_stand_in import StandIn
@@ -89,7 +90,7 @@ class InlinePool(solo.TaskPool):
         if self._is_worn_out():
             self._dispatcher.say_quiet()
         if job.stop and job.stop.why == "time_limit" and isinstance(results[0], Unfinished):
-            options["timeout_callback"](False, self._limit("timeout", options))
+            self._report_hard_limit(options)
         else:
             options["callback"](results[0])
         self._stand_in.pass_on_error()
@@ -106,14 +107,19 @@ class InlinePool(solo.TaskPool):
 
         def on_hard() -> None:
             self._dispatcher.say_quiet()  # Celery trusts no process that it has cut a task short in.
-            self._dispatcher.stops.begin(job, Stop("time_limit", ""),
-                                         end=lambda _: options["timeout_callback"](False, hard))
+            self._dispatcher.stops.begin(job, Stop("time_limit", ""), end=lambda _: self._report_hard_limit(options))
 
         timers = [threading.Timer(began + limit - time.monotonic(), action)
                   for limit, action in ((soft, on_soft), (hard, on_hard)) if limit]
         for timer in timers:
             timer.start()
         return timers
+
+    def _report_hard_limit(self, options: dict[str, Any]) -> None:
+        """By the same two calls as the prefork pool."""
+        limit = self._limit("timeout", options)
+        options["error_callback"](info_of(TimeLimitExceeded(limit)))
+        options["timeout_callback"](False, limit)
 
     def _is_worn_out(self) -> bool:
         tasks, kib = self.options.get("maxtasksperchild"), self.options.get("max_memory_per_child")

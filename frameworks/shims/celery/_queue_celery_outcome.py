@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Callable
 
 from billiard.einfo import ExceptionInfo
+from billiard.pool import MaybeEncodingError
 from celery import states
 from celery.app.task import Context
 from celery.exceptions import Ignore, Reject, Retry, TaskRevokedError, Terminated, TimeLimitExceeded
@@ -26,6 +27,7 @@ class Outcome:
     def __init__(self, job: Job, callbacks: dict[str, Any], on_abandon: Callable[[], None],
                  after_kill: Callable[[Callable[[], None]], object]) -> None:
         self._job, self._callbacks, self._on_abandon, self._after_kill = job, callbacks, on_abandon, after_kill
+        self._writes: list[Callable[[], object]] = []
 
     def on_result(self, result: Any) -> None:
         job = self._job
@@ -38,29 +40,38 @@ class Outcome:
             reply = reply_to(exception_in(value)) if failed else TERMINATED if job.request._already_revoked else DONE
             try:
                 self._callbacks["callback"](result)
+            except Exception:  # The outcome is stored by now.
+                worker_logger.exception("Pool callback raised exception")
             finally:
                 job.answer(unless_requeued(job, reply))
 
     def on_error(self, info: Any) -> None:
         error = exception_in(info)
+        tell_celery = partial(self._callbacks["error_callback"], info)
         if isinstance(error, Terminated):
-            record(self._job, TERMINATED, partial(self._callbacks["error_callback"], info))
-        elif not isinstance(error, TimeLimitExceeded):  # That comes to `on_timeout` next.
+            record(self._job, TERMINATED, tell_celery)
+        elif isinstance(error, MaybeEncodingError):  # Celery is done with the task, but cannot pickle its error.
+            self._job.finish(handled(describe(error)))
+        elif isinstance(error, TimeLimitExceeded):  # `on_timeout` comes next.
+            self._writes.append(tell_celery)
+        else:
             self._on_unfinished(Unfinished(describe(error)))
 
     def on_timeout(self, soft: bool, timeout: float) -> None:
         if soft:
             return self._callbacks["timeout_callback"](soft, timeout)
-        job, error = self._job, TimeLimitExceeded(timeout)
+        job = self._job
         if job.close():
-            reply = attempt(job, handled(describe(error)), partial(self._callbacks["error_callback"], info_of(error)),
+            reply = attempt(job, handled(f"TimeLimitExceeded: the task's time limit of {timeout} s"), *self._writes,
                             partial(self._callbacks["timeout_callback"], soft, timeout))
             self._after_kill(partial(job.answer, reply))
 
     def _on_unfinished(self, end: Unfinished) -> None:
         """Celery is not told of a lost child: it would fail the task's result and chord, though we retry it."""
         job = self._job
-        if job.stop or job.request._already_revoked:
+        if end.is_retried:
+            job.finish(handled(end.error))
+        elif job.stop or job.request._already_revoked:
             conclude(job)
         elif Process.has_had_term or end.is_interrupted:
             job.is_abandoned = True
@@ -86,8 +97,9 @@ def unless_requeued(job: Job, reply: Reply) -> Reply:
 
 def exception_in(info: Any) -> BaseException:
     error = info.exception
-    # Billiard 4 wraps it, except on the way from a child.
-    return get_pickled_exception(error.exc if type(error).__name__ == "ExceptionWithTraceback" else error)
+    if type(error).__name__ == "ExceptionWithTraceback":  # Billiard 4's wrapper, which Celery 5.2 may leave empty
+        error = getattr(error, "exc", None) or Exception(info.traceback.strip().rpartition("\n")[2])
+    return get_pickled_exception(error)
 
 
 def info_of(error: Exception) -> Any:

@@ -3,8 +3,6 @@ from __future__ import annotations
 
 from typing import Any, Dict
 
-from kombu.utils.encoding import safe_str
-
 Reply = Dict[str, Any]
 
 DONE: Reply = {"ok": True}
@@ -30,4 +28,10 @@ def put_off(seconds: float, error: str) -> Reply:
 
 
 def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {safe_str(error)}"[:2048]
+    try:
+        text = str(error)
+    except Exception:
+        text = "(unprintable)"
+    if len(text) > 1500:  # Redis's client quotes a whole command before the cause.
+        text = f"{text[:1000]} ... {text[-500:]}"
+    return f"{type(error).__name__}: {text}"

@@ -9,9 +9,11 @@ from celery.utils.functional import maybe_list
 from celery.utils.log import worker_logger
 from celery.worker import state
 from celery.worker.control import Panel
+from kombu.exceptions import OperationalError
 from redis import RedisError
 
 KEY = "_queue.revoked"  # A sorted set, by time. The commands are those to which kombu adds its key prefix.
+KEPT_S = 7 * 24 * 3600
 
 
 def save_revokes(app: Any) -> None:
@@ -28,18 +30,18 @@ def save_revokes(app: Any) -> None:
 
 def load_revokes(app: Any) -> None:
     def load(client: Any) -> None:
-        # Celery forgets an id only when it has too many.
-        ids = client.zrevrangebyscore(KEY, "+inf", "-inf")
-        state.revoked.update([id.decode() for id in reversed(ids[:state.REVOKES_MAX])])
-        if excess := ids[state.REVOKES_MAX:]:
-            client.zrem(KEY, *excess)
+        newest_first = client.zrevrangebyscore(KEY, "+inf", "-inf", withscores=True)
+        kept = [id.decode() for id, at in newest_first[:state.REVOKES_MAX] if at > time.time() - KEPT_S]
+        state.revoked.update(kept[::-1])
+        if rest := newest_first[len(kept):]:
+            client.zrem(KEY, *(id for id, _ in rest))
 
     _with_client(app, load)
 
 
 def _with_client(app: Any, use: Callable[[Any], object]) -> None:
     try:
-        with app.connection_for_write() as broker:
-            use(broker.channel().client)
-    except (RedisError, OSError) as error:
+        with app.connection_or_acquire() as broker:
+            use(broker.default_channel.client)
+    except (OperationalError, OSError, RedisError) as error:
         worker_logger.warning("Cannot reach the list of revoked tasks: %r", error)

@@ -5,6 +5,7 @@ from typing import Any, Callable, NamedTuple
 
 from celery.app.task import Task
 from celery.app.trace import TraceInfo
+from celery.exceptions import Retry
 from celery.utils.log import worker_logger
 
 from _queue_celery_replies import describe
@@ -18,6 +19,7 @@ class Unfinished(NamedTuple):
     """In place of the result of a task whose end Celery has not recorded."""
     error: str
     is_interrupted: bool = False
+    is_retried: bool = False  # Celery sent the retry, and then failed to store the state.
 
 
 class Process:
@@ -34,7 +36,12 @@ def run(trace: Callable[..., Any], *arguments: Any) -> Any:
         return Unfinished("the task was interrupted", is_interrupted=True)
     except Exception as error:
         worker_logger.exception("Task handler raised error: %r", error)
-        return Unfinished(describe(error))
+        return Unfinished(describe(error), is_retried=follows_retry(error))
+
+
+def follows_retry(error: BaseException) -> bool:
+    earlier = error.__context__
+    return earlier is not None and (isinstance(earlier, Retry) or follows_retry(earlier))
 
 
 def run_under_signals(trace: Callable[..., Any], *arguments: Any) -> Any:

@@ -14,6 +14,7 @@ from _queue_celery_reach import Reach
 from _queue_celery_running import Interrupted, Process
 
 UNWINDING_S = 3.0  # KILL comes after 5, and the failure must be recorded by then.
+HARD_LIMIT_UNWINDING_S = 0.5
 LOOK_S = 0.02
 
 
@@ -36,7 +37,7 @@ class Stops:
         error = SoftTimeLimitExceeded if stop.why == "timeout" else Interrupted
         while job.is_open and not self._reach.raise_in(job, error):
             time.sleep(LOOK_S)
-        time.sleep(UNWINDING_S)
+        time.sleep(HARD_LIMIT_UNWINDING_S if stop.why == "time_limit" else UNWINDING_S)
         if not job.is_open or self._reach.kill(job):
             return
         self._overdue.add(job.id)

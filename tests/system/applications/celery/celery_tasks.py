@@ -2,6 +2,7 @@
 import json
 import os
 import subprocess
+import threading
 import time
 from typing import Any
 
@@ -45,11 +46,10 @@ def wait_at(gate: str, is_deaf: bool) -> None:
 def obey(request: Any, script: dict) -> Any:
     """Beside the common keys, a script may have `deaf` (no exception gets it from the gate), `shell` (a command, whose
     output is the result), `ignore`, and for the first run only `kill` (its own process) and `reject` (with requeue)."""
-    run = os.urandom(8).hex()
-    append("journal", run=run, started=time.monotonic(), pid=os.getpid(), tag=script.get("tag"), id=request.id,
-           attempt=request.retries + 1, handler="app", queue=request.delivery_info["routing_key"])
-    result = script.get("tag")
+    run, result = os.urandom(8).hex(), script.get("tag")
     try:
+        append("journal", run=run, started=time.monotonic(), pid=os.getpid(), tag=script.get("tag"), id=request.id,
+               attempt=request.retries + 1, handler="app", queue=request.delivery_info["routing_key"])
         if "gate" in script:
             wait_at(script["gate"], script.get("deaf", False))
         time.sleep(script.get("sleep", 0))
@@ -66,7 +66,7 @@ def obey(request: Any, script: dict) -> Any:
     if script.get("ignore"):
         raise Ignore
     if script.get("fail"):
-        raise RuntimeError("told to fail")
+        raise RuntimeError(threading.Lock() if script["fail"] == "unpicklable" else "told to fail")
     return result
 
 
@@ -80,6 +80,7 @@ def scripted(name: str, **options: Any) -> Any:
 perform = scripted("perform", autoretry_for=(Exception,), max_retries=1, default_retry_delay=0.5)
 perform_once = scripted("perform_once")
 perform_late = scripted("perform_late", acks_late=True, reject_on_worker_lost=True)
+perform_timed = scripted("perform_timed", autoretry_for=(Exception,), default_retry_delay=3600)
 perform_slowly = scripted("perform_slowly", rate_limit="1/h")
 
 
