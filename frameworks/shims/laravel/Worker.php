@@ -91,10 +91,10 @@ final class Worker extends StockWorker
     {
         if (!isset($this->channel)) {
             $this->refuseMaintenance(false);  // --once gets no further than this sleep
-        } elseif ($this->shouldQuit || ($this->channel->isReady && !$this->hasRunJob)) {
-            return;
+            parent::sleep($seconds, ...$more);
+        } elseif (!$this->shouldQuit && ($this->hasRunJob || !$this->channel->isReady)) {
+            parent::sleep($this->hasRunJob ? $seconds : 1, ...$more);
         }
-        parent::sleep($seconds, ...$more);
     }
 
     public function stop($status = 0, ...$more): int
