@@ -33,11 +33,11 @@ module QueueShim
     end
 
     def give_back(job)
-      answer(job, { id: job.id, ok: false, unstarted: true })
+      answer(job, job.failure_reply(unstarted: true))
     end
 
     def ask_for_no_more
-      @pipes.write({ quiet: true })
+      @pipes.write(%({"quiet":true}\n))
     end
 
     def close

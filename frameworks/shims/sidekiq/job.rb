@@ -61,11 +61,15 @@ module QueueShim
 
     # `escaped` is what Sidekiq raised in place of recording an outcome.
     def reply(escaped)
-      return { id: @id, ok: false, error: describe(escaped) } unless @acknowledged
-      return { id: @id, ok: false, retry: false, error: @refusal } if @refusal
-      return { id: @id, ok: false, handled: true, error: describe(@failure) } if @failure
+      return failure_reply(error: describe(escaped)) unless @acknowledged
+      return failure_reply(retry: false, error: @refusal) if @refusal
+      return failure_reply(handled: true, error: describe(@failure)) if @failure
 
-      { id: @id, ok: true }
+      %({"id":"#{@id}","ok":true}\n)
+    end
+
+    def failure_reply(details)
+      "#{JSON.generate({ id: @id, ok: false }.merge(details))}\n"
     end
 
     private

@@ -25,9 +25,12 @@ module QueueShim
       end
     end
 
-    def write(reply)
-      text = JSON.generate(reply) << "\n"
-      @writing.synchronize { @output.write(text) }
+    # A plain write would hand the interpreter to another thread, which costs more than a small job does.
+    def write(line)
+      @writing.synchronize do
+        written = @output.write_nonblock(line, exception: false)
+        @output.write(written == :wait_writable ? line : line.byteslice(written..)) unless written == line.bytesize
+      end
     rescue Errno::EPIPE
       nil # The reader has gone, so the input is about to end too.
     end
