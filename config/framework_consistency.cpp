@@ -101,6 +101,17 @@ class ListReaders {
   std::map<std::tuple<std::string, Framework, std::string, std::string>, std::string> readers_;
 };
 
+/// Without our auto_prepend_file, the worker would pop its jobs by itself, past every limit.
+void check_php_flags(const HandlerConfig& handler, const Setting& written) {
+  std::string line;
+  for (const std::string& word : handler.command) line += word + ' ';
+  for (const std::string_view flag : {"php -n ", "--no-php-ini ", "auto_prepend_file="}) {
+    if (line.find(flag) == std::string::npos) continue;
+    return written.at("command").error(fmt::format(
+        R"("{}" would keep our shim out of PHP; put the settings in an .ini file)", flag.substr(0, flag.size() - 1)));
+  }
+}
+
 void check_framework_handler(const HandlerConfig& handler, const Setting& written) {
   const Framework framework = *handler.framework;
   if (written.at("mode").string() == "exec") {
@@ -110,6 +121,7 @@ void check_framework_handler(const HandlerConfig& handler, const Setting& writte
     written.at("concurrency")
         .error("must be 1 for Laravel, whose worker runs one job at a time; the pool starts more workers instead");
   }
+  if (framework == Framework::laravel) check_php_flags(handler, written);
   for (const std::string& name : handler.from) {
     if (name.find_first_of(",*") == std::string::npos) continue;
     written.at("from").warning(fmt::format(
