@@ -3,6 +3,7 @@
 #include <openssl/rand.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
@@ -58,7 +59,8 @@ std::optional<SignIn> ask_supervisor(std::string_view digits) {
   const bool is_own_user = peer_user(socket) == ::geteuid();
   if (!is_own_user && ::geteuid() != 0) return std::nullopt;
   std::string answer(max_answer_bytes, '\0');
-  const ssize_t size = ::recv(socket.get(), answer.data(), answer.size(), MSG_WAITALL);
+  // With a timeout, a stop of this process interrupts the call.
+  const ssize_t size = TEMP_FAILURE_RETRY(::recv(socket.get(), answer.data(), answer.size(), MSG_WAITALL));
   answer.resize(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
   try {
     auto sign_in = decode_json<SignIn>(answer);
