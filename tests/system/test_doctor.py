@@ -174,6 +174,8 @@ def test_too_high_a_throughput(site):
 
 def test_a_host_short_of_cpu(site):
     site.configure("[handlers.job]\ncommand = 'while :; do :; done'\ntimeout = '300ms'\nbackoff = 0\nmax_attempts = 99")
-    site.push_many([{}] * 16)
-    site.start("work", "--workers", 16, under=["taskset", "-c", str(max(os.sched_getaffinity(0)))])
+    site.push_many([{}] * 24)
+    # Beside other programs the pool gets too little of its CPU to be seen using it all. It then shows by late starts,
+    # if a process that wakes must wait its turn.
+    site.start("work", "--workers", 24, under=["taskset", "-c", str(max(os.sched_getaffinity(0))), "chrt", "-b", "0"])
     wait_finding(site, "cpu", "pool.max_workers")

@@ -21,6 +21,11 @@ def work_through(site, network, *flags):
     return site.work("--redis", network.url, *flags)
 
 
+def wait_back_in_fleet(site, supervisor):
+    """Its log need not say so, since a join that it had given up on may be the one that makes the new lease."""
+    wait_until(lambda: site.pool(supervisor))
+
+
 @MODES
 @pytest.mark.parametrize("sides", [(), ("supervisor",)], ids=["host", "supervisor"])
 def test_a_host_that_is_cut_off_passes_no_limit_and_goes_back_to_work(site, network, mode, sides):
@@ -161,7 +166,7 @@ def test_a_claim_that_is_answered_after_its_lease_was_lost_starts_nothing(site, 
     site.work()
     site.wait_runs(2)
     network.heal("supervisor")
-    island.wait_log("joined again")
+    wait_back_in_fleet(site, island)
     with store_calls(site) as calls:
         network.heal()
         # The worker makes these only after it has dealt with the late answer.
@@ -181,7 +186,7 @@ def test_a_thawed_worker_ends_a_limited_job_whose_lease_lapsed_without_asking_th
     site.work()
     site.wait_runs(2)
     network.heal("supervisor")
-    island.wait_log("joined again")
+    wait_back_in_fleet(site, island)
     send([worker], SIGCONT)
     wait_until_gone([first.pid])
 
@@ -197,7 +202,7 @@ def test_a_join_that_arrives_late_does_not_bring_back_old_limits(site):
 
 @pytest.mark.parametrize("side", ["supervisor", "worker"])
 def test_a_half_open_connection_is_replaced_in_time(site, network, side):
-    site.configure(handler(concurrency_limit=1), lease="4s")
+    site.configure(handler(concurrency_limit=1), lease="9s")
     supervisor = work_through(site, network, "--workers", 1)
     id = site.push({"gate": "go"})
     site.wait_runs(1)

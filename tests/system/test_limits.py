@@ -15,6 +15,17 @@ def teach_that_jobs_are_quick(site, handler="job"):
     (site.folder / "journal").write_text("")
 
 
+def push_to_booted_pool(site, jobs):
+    """A handler that is slow to boot would lose its turn. Returns once the jobs, of handlers a and b, have run."""
+    site.work("--workers", 1)
+    for handler in "ab":
+        site.overtake(handler)
+    site.run("pause", "--queue", "default")
+    site.push_many(jobs)
+    site.run("resume", "--queue", "default")
+    site.wait_runs(len(jobs))
+
+
 @pytest.mark.parametrize("mode", [EXEC, f"{WARM}\nconcurrency = 8"], ids=["exec", "warm"])
 def test_a_limit_and_a_budget_fill_and_hold_over_two_supervisors(site, mode):
     site.configure(f"[groups.g]\nconcurrency_limit = 2\n[queues.default]\ncost_budget = 7\n[handlers.job]\n{mode}")
@@ -76,15 +87,13 @@ def test_groups_take_exact_turns_with_a_throughput_of_1(site):
 @pytest.mark.parametrize("mode", [EXEC, WARM], ids=["exec", "warm"])
 def test_throughput_is_a_handlers_turn_and_its_own_wins(site, mode):
     site.configure(f"[pool]\nthroughput = 2\n[handlers.a]\n{mode}\nthroughput = 4\n[handlers.b]\n{mode}")
-    site.push_many([{"handler": "a"}] * 8 + [{"handler": "b"}] * 4)
-    site.drain("--workers", 1)
+    push_to_booted_pool(site, [{"handler": "a"}] * 8 + [{"handler": "b"}] * 4)
     assert order(site, "handler") == "aaaabbaaaabb"
 
 
 def test_a_flood_of_one_warm_handler_leaves_another_its_turn(site):
     site.configure(f"[handlers.a]\n{WARM}\nconcurrency = 4\n[handlers.b]\n{WARM}")
-    site.push_many([{"handler": "a", "payload": {"sleep": 0.005}}] * 300 + [{"handler": "b"}])
-    site.drain("--workers", 1)
+    push_to_booted_pool(site, [{"handler": "a", "payload": {"sleep": 0.005}}] * 300 + [{"handler": "b"}])
     assert order(site, "handler").index("b") < 100
 
 

@@ -1,5 +1,6 @@
 """The function library of a server that pools of another format use: release 0.1.0's, and a later one's."""
 import json
+import math
 import os
 import re
 import signal
@@ -105,14 +106,16 @@ def test_a_push_works_beside_its_own_old_pool_even_if_another_stops_the_rollout(
 
 
 def test_an_old_pool_that_is_cut_off_counts_until_its_lease_ends_and_then_its_job_comes_back(site, redis):
-    old = OldPool(redis, lease_ms=3000)
+    old = OldPool(redis, lease_ms=5000)
     id = site.push()
     old.claim()
     old.stop_listening()
-    site.configure(lease="1s")
+    site.configure(lease="3s")
     site.start("work").wait_log(WAITS)
-    while has_old_library(redis):
-        lease_ends = redis.call("ZSCORE", "{queue}:leases", "pool")
+    # A new pool that has taken over extends the lease, so only a reading from before that counts.
+    lease_ends = math.inf
+    while (seen := redis.call("ZSCORE", "{queue}:leases", "pool")) and has_old_library(redis):
+        lease_ends = seen
     seconds, microseconds = redis.client.time()
     assert seconds * 1000 + microseconds / 1000 > lease_ends
     assert site.wait_state(id, "succeeded")["interruptions"] == 1
