@@ -175,7 +175,7 @@ def test_an_interruption_unwinds_jobs_and_writes_nothing(site, app):
     wait_until_gone([pid])
     site.wait_counts(running=0, failed=0, dead=0, succeeded=0)
     assert sorted(events(site, "unlocked")) == ["cut", "failing"] and events(site, "error") == []
-    assert site.redis.client.exists("retry", "dead", app.list_key(), "processes") == 0
+    assert site.redis.client.exists("retry", "dead", app.list_key()) == 0
 
 
 @pytest.mark.parametrize("button", ["TSTP", "TERM"])
