@@ -19,24 +19,23 @@ struct IntakeMark {
 BOOST_DESCRIBE_STRUCT(IntakeMark, (), (batch, taken))
 
 struct IntakeRequest {
-  std::string holding;
+  std::string handler;
+  bool wants_discards = false;           ///< see frameworks/lua/discards.lua
+  std::optional<std::string> queue;      ///< whose max_waiting applies, if one does
+  std::optional<std::string> mark_name;  ///< without it, the call only asks for `room`
   IntakeMark known;
   IntakeMark start;  ///< of the messages in this call
-  bool passes_max_waiting = false;
-  std::string handler;
-  bool wants_discards = false;  ///< see frameworks/lua/discards.lua
   std::vector<LackingArgument> lacking;
   std::optional<std::string> fault;  ///< why the call's one message cannot be read
 };
-BOOST_DESCRIBE_STRUCT(IntakeRequest, (),
-                      (holding, known, start, passes_max_waiting, handler, wants_discards, lacking, fault))
+BOOST_DESCRIBE_STRUCT(IntakeRequest, (), (handler, wants_discards, queue, mark_name, known, start, lacking, fault))
 
 struct IntakeReply {
-  IntakeMark mark;
+  std::optional<IntakeMark> mark;
   bool is_stale = false;  ///< the store had another mark than `known`, and took nothing
-  std::optional<std::string> full_queue;
+  std::int64_t room = 0;  ///< for how many more jobs
 };
-BOOST_DESCRIBE_STRUCT(IntakeReply, (), (mark, is_stale, full_queue))
+BOOST_DESCRIBE_STRUCT(IntakeReply, (), (mark, is_stale, room))
 
 class Arrivals {
  public:

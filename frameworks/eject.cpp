@@ -4,6 +4,7 @@
 
 #include "core/json_writer.hpp"
 #include "frameworks/handler_intake.hpp"
+#include "frameworks/source.hpp"
 #include "jobs/job_view.hpp"
 
 namespace queue {
@@ -46,14 +47,14 @@ Ejected eject(Client& client, const RedisConfig& store, const HandlerConfig& han
   // A pool that was killed may have left jobs on their way in.
   HandlerIntake intake(client.loop(), handler, store);
   intake.stop_taking();
-  intake.pass_max_waiting();
   intake.when_through(on_done);
   client.loop().run_until([&is_done] { return std::exchange(is_done, false); });
 
   Ejected ejected;
   std::vector<std::string> ids = newest_first(client, handler.name, ejected);
-  Ejection& ejection = intake.ejection();
-  const std::int64_t total = ejection.delivered() + std::ssize(ids);
+  PlainLink source(client.loop(), source_of(handler, store));
+  Ejection ejection(handler, client.link(), source);
+  const std::int64_t total = std::ssize(ids);
   ejection.run(std::move(ids), on_done);
   client.loop().run_until([&] {
     progress(ejection.delivered(), total);

@@ -32,7 +32,7 @@ Feed::Feed(Context& context, const FrameworkList& list)
     : context_(context),
       list_(list),
       queue_(list.queue),
-      holding_(context.handler, list, context.store_name),
+      holding_(list, context.store_name),
       timer_(context.loop),
       is_worth_watching_(list.step == 0) {
   timer_.after(0s, [this] { look(); });
@@ -57,7 +57,33 @@ void Feed::look() {
   if (std::exchange(is_busy_, true)) return;
   timer_.cancel();
   if (!list_) begin_pass();
-  fetch();
+  if (room_ > 0) return fetch();
+  if (asked_) answering_ = std::exchange(asked_, {});
+  call_store({encode_json(request())}, &Feed::on_room);
+}
+
+IntakeRequest Feed::request() const {
+  const HandlerConfig& handler = context_.handler;
+  // What falls due was accepted long ago, as a retry of ours was, and must not hold up other queues in a shared set.
+  return {handler.name, handler.framework != Framework::sidekiq,
+          list_ && is_taking_ ? std::optional(queue_) : std::nullopt};
+}
+
+void Feed::call_store(const std::vector<std::string>& arguments, void (Feed::*on_answer)(IntakeReply), bool few) {
+  context_.store.call_replicated(few ? "intake_few" : "intake", arguments, [=, this](const StoreReply& reply) {
+    if (!reply.error) return (this->*on_answer)(decode_json<IntakeReply>(reply.parts.at(0)));
+    if (reply.error->fault() == StoreFault::out_of_memory && !few && (context_.shares_server || !is_taking_))
+      return call_store(arguments, on_answer, true);
+    room_ = 0;
+    on_failed(*reply.error);
+  });
+}
+
+void Feed::on_room(IntakeReply answer) {
+  room_ = answer.room;
+  if (room_ > 0) return fetch();
+  on_progress();
+  rest(full_queue_pause);
 }
 
 /// Due jobs of queues that nobody serves pile up in a shared set. They must not make ours late, or be read each second.
@@ -69,7 +95,7 @@ void Feed::begin_pass() {
 
 void Feed::fetch() {
   if (asked_) answering_ = std::exchange(asked_, {});
-  context_.source.send(holding_.key(), holding_.command(std::exchange(done_, {}), is_taking_, pass_),
+  context_.source.send(holding_.key(), holding_.command(std::exchange(done_, {}), is_taking_ ? room_ : 0, pass_),
                        [this](StoreReply reply) { on_fetched(std::move(reply)); });
 }
 
@@ -77,6 +103,7 @@ void Feed::on_fetched(StoreReply reply) {
   if (reply.error) return on_failed(*reply.error);
   HeldBatch batch = Holding::batch_in(std::move(reply.parts));
   pass_.skip = batch.skip.value_or(pass_.skip);
+  if (batch.name.empty() && room_ == 0) return rest(full_queue_pause);
   if (batch.name.empty()) return batch.skip ? fetch() : rest_until_more(batch.next_due);
   is_worth_watching_ = list_.has_value();
   if (batch.is_new && list_ && !list_->notify.empty()) {
@@ -88,29 +115,19 @@ void Feed::on_fetched(StoreReply reply) {
   push();
 }
 
-void Feed::push(std::string_view function) {
-  const IntakeMark start{batch_, mark_.batch == batch_ ? mark_.taken : 0};
-  // What falls due was accepted long ago, and must not hold up other queues' jobs in a shared set.
-  const IntakeRequest request{holding_.key(),
-                              mark_,
-                              start,
-                              context_.passes_max_waiting || !list_,
-                              context_.handler.name,
-                              context_.handler.framework != Framework::sidekiq};
-  context_.store.call_replicated(function, arrivals_->arguments(request), [this, function](const StoreReply& reply) {
-    const bool is_full = reply.error && reply.error->fault() == StoreFault::out_of_memory;
-    if (is_full && function == "intake") return push("intake_few");
-    on_pushed(reply);
-  });
+void Feed::push() {
+  IntakeRequest offer = request();
+  offer.mark_name = holding_.mark_name(batch_);
+  offer.known = mark_;
+  offer.start = {batch_, mark_.batch == batch_ ? mark_.taken : 0};
+  call_store(arrivals_->arguments(std::move(offer)), &Feed::on_pushed);
 }
 
-void Feed::on_pushed(const StoreReply& reply) {
-  if (reply.error) return on_failed(*reply.error);
-  auto answer = decode_json<IntakeReply>(reply.parts.at(0));
-  mark_ = std::move(answer.mark);
-  if (answer.full_queue) return rest(full_queue_pause);
+void Feed::on_pushed(IntakeReply answer) {
+  mark_ = std::move(answer.mark).value();
+  room_ = answer.room;
   const bool is_whole = mark_.batch == batch_ && mark_.taken >= arrivals_->size();
-  if (!answer.is_stale && !is_whole) return push();
+  if (!answer.is_stale && !is_whole) return room_ > 0 ? push() : rest(full_queue_pause);
   on_progress();
   arrivals_.reset();
   if (is_whole && !answer.is_stale) done_ = batch_;

@@ -22,7 +22,7 @@ class Feed {
     PlainLink& source;
     Link& store;
     std::string store_name;
-    bool passes_max_waiting = false;
+    bool shares_server = false;  ///< the source is on the store's
     /// Gets a fault that lasts, and then nothing once the feed has got somewhere.
     std::function<void(const Feed&, const std::optional<StoreError>&)> on_health;
   };
@@ -37,15 +37,18 @@ class Feed {
 
   /// Looks now, and tells once nothing is left that can be moved. The feed goes on afterwards.
   void when_through(OnThrough action);
-  /// From now on it only finishes the batch that is in the holding list.
+  /// From now on it only finishes the batch that is in the holding list, even into a queue that is full.
   void stop_taking();
 
  private:
   void look();
   void fetch();
   void on_fetched(StoreReply reply);
-  void push(std::string_view function = "intake");
-  void on_pushed(const StoreReply& reply);
+  [[nodiscard]] IntakeRequest request() const;
+  void call_store(const std::vector<std::string>& arguments, void (Feed::*on_answer)(IntakeReply), bool few = false);
+  void on_room(IntakeReply answer);
+  void push();
+  void on_pushed(IntakeReply answer);
   void on_progress();
   void on_failed(const StoreError& error);
   void rest(Duration pause, const std::optional<StoreError>& error = std::nullopt);
@@ -64,6 +67,7 @@ class Feed {
   OnThrough asked_;      ///< since the last fetch began
   OnThrough answering_;  ///< from before
 
+  std::int64_t room_ = 0;  ///< as the store last said; what is fetched beyond it would stay in the holding list
   IntakeMark mark_;
   std::string batch_;  ///< the name of `arrivals_`
   std::optional<Arrivals> arrivals_;

@@ -19,6 +19,7 @@ HandlerIntake::HandlerIntake(EventLoop& loop, HandlerConfig handler, const Redis
                .source_config = source_config_,
                .source = source_,
                .store = store_,
+               .shares_server = is_one_server(source_config_, store),
                .on_health = std::bind_front(&HandlerIntake::note_health, this)},
       timer_(loop) {
   open();
@@ -28,7 +29,15 @@ void HandlerIntake::open() {
   store_.call_replicated("intake_open", {random_name(12)}, [this](const StoreReply& reply) {
     if (reply.error) return open_again(*reply.error);
     context_.store_name = reply.parts.at(0);
-    ejection_.run({}, [this](const std::optional<StoreError>& error) { error ? open_again(*error) : start_feeds(); });
+    is_taking_ ? finish_ejection() : start_feeds();
+  });
+}
+
+/// Its jobs are the oldest, and so go first if they can.
+void HandlerIntake::finish_ejection() {
+  ejection_.run({}, [this](const std::optional<StoreError>& error) {
+    if (error) timer_.after(1s, [this] { finish_ejection(); });
+    if (feeds_.empty()) start_feeds();
   });
 }
 

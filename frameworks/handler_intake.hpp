@@ -20,13 +20,11 @@ class HandlerIntake {
   void when_through(Feed::OnThrough action);
   /// From now on it only finishes the batches that are on their way.
   void stop_taking();
-  /// For `queue eject`, which must get every job out of the holding lists.
-  void pass_max_waiting() { context_.passes_max_waiting = true; }
-  [[nodiscard]] Ejection& ejection() { return ejection_; }
 
  private:
   void open();
   void open_again(const StoreError& error);
+  void finish_ejection();
   void start_feeds();
   void ask_feeds();
   void note_health(const Feed& feed, const std::optional<StoreError>& error);

@@ -1,5 +1,6 @@
 #include "frameworks/holding.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <iterator>
 
@@ -14,29 +15,32 @@ extern const std::string_view hold_script;
 
 namespace {
 
-constexpr int messages_a_batch = 256;
+constexpr std::int64_t messages_a_batch = 256;
 constexpr int bytes_a_batch = 1 << 20;
 
-std::string holding_key(const HandlerConfig& handler, const std::string& from, const std::string& store) {
-  return fmt::format("{}:{}:{}", key_beside("queue-holding", from), store, handler.name);
+std::string holding_key(const std::string& from, const std::string& store) {
+  return fmt::format("{}:{}", key_beside("queue-holding", from), store);
 }
 
 }  // namespace
 
-Holding::Holding(const HandlerConfig& handler, const FrameworkList& list, const std::string& store)
-    : from_(list.key),
-      key_(holding_key(handler, from_, store)),
-      kind_(list.oldest == ListEnd::left ? "left" : "right") {}
+Holding::Holding(const FrameworkList& list, const std::string& store)
+    : from_(list.key), key_(holding_key(from_, store)), kind_(list.oldest == ListEnd::left ? "left" : "right") {}
 
 Holding::Holding(const HandlerConfig& handler, const FrameworkSet& set, const std::string& store)
-    : from_(set.key), key_(holding_key(handler, from_, store)), kind_("set") {
-  if (set.queue.empty()) queues_ = handler.from;
+    : from_(set.key), key_(holding_key(from_, store)), kind_("set") {
+  if (!set.queue.empty()) return;
+  queues_ = handler.from;
+  key_ += ':' + handler.name;
 }
 
-std::vector<std::string> Holding::command(const std::string& done, bool takes_more, const DuePass& pass) const {
-  std::vector<std::string> words{"EVAL", std::string(hold_script), "2", from_, key_, done, random_name(16), kind_};
-  words.insert(words.end(), {std::to_string(takes_more ? messages_a_batch : 0), std::to_string(bytes_a_batch),
-                             fmt::format("{}", pass.since), fmt::format("{}", pass.until), std::to_string(pass.skip)});
+std::string Holding::mark_name(const std::string& batch) const { return key_ + ':' + batch.substr(0, batch.find('/')); }
+
+std::vector<std::string> Holding::command(const std::string& done, std::int64_t most, const DuePass& pass) const {
+  std::vector<std::string> words{"EVAL", std::string(hold_script), "3", from_, key_, key_beside("queue-source", from_)};
+  words.insert(words.end(), {done, random_name(16), kind_, std::to_string(std::min(most, messages_a_batch)),
+                             std::to_string(bytes_a_batch), fmt::format("{}", pass.since),
+                             fmt::format("{}", pass.until), std::to_string(pass.skip)});
   words.insert(words.end(), queues_.begin(), queues_.end());
   return words;
 }

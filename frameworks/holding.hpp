@@ -7,6 +7,9 @@
 //
 // A pool that stalls between 1 and 2 may have a batch that others have finished long ago. So it names the mark that it
 // knew before it read the batch, and the store takes nothing if that has changed.
+//
+// Several sources may feed one store under the same keys. So a batch's name starts with one that its source keeps for
+// the key, and each has its own mark.
 #pragma once
 
 #include <cstdint>
@@ -36,13 +39,15 @@ struct HeldBatch {
 class Holding {
  public:
   /// `store` is the store's own name, since pools of several stores may read one source.
-  Holding(const HandlerConfig& handler, const FrameworkList& list, const std::string& store);
+  Holding(const FrameworkList& list, const std::string& store);
   Holding(const HandlerConfig& handler, const FrameworkSet& set, const std::string& store);
 
   [[nodiscard]] const std::string& key() const { return key_; }
+  /// Under which the store keeps the mark for that batch.
+  [[nodiscard]] std::string mark_name(const std::string& batch) const;
 
-  /// The command for steps 3 and 1. `done` names the batch that the store has whole, if any.
-  [[nodiscard]] std::vector<std::string> command(const std::string& done, bool takes_more, const DuePass& pass) const;
+  /// The command for steps 3 and 1. `done` names the batch that the store has whole, if any. It takes at most `most`.
+  [[nodiscard]] std::vector<std::string> command(const std::string& done, std::int64_t most, const DuePass& pass) const;
   [[nodiscard]] static HeldBatch batch_in(std::vector<std::string> reply);
 
  private:

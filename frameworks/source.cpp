@@ -1,5 +1,7 @@
 #include "frameworks/source.hpp"
 
+#include <tuple>
+
 #include "config/diagnostics.hpp"
 #include "config/redis_url.hpp"
 #include "config/variables.hpp"
@@ -17,6 +19,12 @@ RedisConfig source_of(const HandlerConfig& handler, const RedisConfig& store) {
   } catch (const InputError& error) {
     throw InputError(key_path("handlers", handler.name) + ".source.url: " + error.what());
   }
+}
+
+bool is_one_server(const RedisConfig& one, const RedisConfig& other) {
+  if (one.url.empty() || other.url.empty()) return one.url == other.url;
+  const auto place = [](const RedisUrl& url) { return std::tuple(url.hosts, url.socket_path, url.sentinel_service); };
+  return place(parse_redis_url(one.url)) == place(parse_redis_url(other.url));
 }
 
 }  // namespace queue

@@ -31,20 +31,20 @@ local high_value, high_digits -- the rest of the latest stamp
 --   known     the places, from 0, of those that were there already
 --   routes    in the order of their first jobs, each with its `entries`, which start with the route's prefix
 --   room      by queue, how many more jobs it takes
---   bound     if given, makes a queue's max_waiting into the one that holds for this batch
-local function new_batch(bound)
+--   allowed   if given, each queue's room at first, in place of what its max_waiting leaves
+local function new_batch(allowed)
   for value = #digits, 255 do digits[value + 1] = string.format('%02x', value) end
-  return { ids = {}, known = {}, routes = {}, entries = {}, room = {}, bound = bound }
+  return { ids = {}, known = {}, routes = {}, entries = {}, room = {}, allowed = allowed }
 end
 
 local function limits_of(queue) return Limits.of(Accounts.get('q' .. queue)) end
 
 -- Returns how many of the `wanted` jobs the queue takes.
 local function take_room(batch, queue, wanted)
-  local room = batch.room[queue]
+  local room = batch.room[queue] or batch.allowed
   if not room then
-    local account, most = Accounts.get('q' .. queue), limits_of(queue).max_waiting or Call.NEVER
-    room = math.max(0, (batch.bound and batch.bound(most) or most) - account.waiting - account.delayed)
+    local account = Accounts.get('q' .. queue)
+    room = math.max(0, (limits_of(queue).max_waiting or Call.NEVER) - account.waiting - account.delayed)
   end
   if wanted > room then wanted = room end
   batch.room[queue] = room - wanted
@@ -204,8 +204,8 @@ end
 
 -- Adds the runs of queue_push_batch from `arguments[at]` on. Returns the ids, the queue that is full if one is, and the
 -- places of the jobs that were there already.
-function Push.runs(arguments, at, bound)
-  local batch, spent_us, sets_seen = new_batch(bound), 0, {}
+function Push.runs(arguments, at, allowed)
+  local batch, spent_us, sets_seen = new_batch(allowed), 0, {}
   while arguments[at] and spent_us < OPENING_US_A_CALL do
     local route, count = Providers.route(Job.route(arguments[at])), tonumber(arguments[at + 3])
     local terms = arguments[at + 2] ~= '' and cjson.decode(arguments[at + 2])

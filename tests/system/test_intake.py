@@ -110,6 +110,7 @@ def test_only_what_is_due_and_ours_leaves_a_shared_set(site):
     configure(site)
     now = time.time()
     stay = {message(serial, queue="elsewhere"): now - 100 for serial in range(2500)} | {message(9000): now + 3600}
+    stay[json.dumps({"class": "Work", "queue": "elsewhere", "args": ["\ud83d"]})] = now - 100
     site.redis.client.zadd("schedule", stay | {message(9001): now - 50, message(9002, queue="mailers"): 0})
     site.work()
     site.wait_counts(waiting=2)
@@ -190,13 +191,13 @@ def test_a_pool_that_returns_with_a_finished_batch_is_refused(site):
     site.drain()
 
     def offer(batch, known):
-        request = {"handler": "app", "holding": "h", "known": known, "start": {"batch": batch, "taken": 0}}
+        request = {"handler": "app", "mark_name": "h", "known": known, "start": {"batch": batch, "taken": 0}}
         return json.loads(site.redis.fcall("queue_2_intake", json.dumps(request), "default\tapp\t\t\thh\t\t\t0",
                                            "\tWork", "", 1, message(0)))
 
     nothing = {"batch": "", "taken": 0}
     second = offer("second", offer("first", nothing)["mark"])
-    assert offer("first", nothing) == {"mark": second["mark"], "is_stale": True}
+    assert offer("first", nothing) == second | {"is_stale": True}
     assert site.status()["jobs"]["waiting"] == 2
 
 
@@ -224,18 +225,45 @@ def test_a_full_queue_leaves_the_rest_with_the_framework(site):
     configure(site, toml="[queues.default]\nmax_waiting = 10")
     sent = enqueue(site.redis, backlog(1000))
     site.drain()
-    assert site.status()["jobs"]["waiting"] == 10 and holding_lists(site.redis) and len(listed(site.redis)) > 700
-    site.run("eject", "app")
-    assert listed(site.redis) == sent and not holding_lists(site.redis)
+    assert site.status()["jobs"]["waiting"] == 10 and listed(site.redis) == sent[10:]
+    site.work()
+    site.run("cancel", "--all")
+    wait_until(lambda: len(listed(site.redis)) == 980)
 
 
-def test_a_backlog_that_has_filled_redis_still_comes_in(site):
-    configure(site)
+def test_a_backlog_that_has_filled_redis_still_comes_in_and_goes_back(site):
+    configure(site, "celery")
     site.drain()
-    enqueue(site.redis, backlog(1000))
+    sent = enqueue(site.redis, [message(serial, "celery", eta="2100-01-01T00:00:00Z" if serial < 150 else None)
+                                for serial in range(1000)], "celery")
     site.redis.call("CONFIG", "SET", "maxmemory", 1)
     site.drain()
-    assert site.status()["jobs"]["waiting"] == 100
+    site.wait_counts(waiting=100, delayed=150)
+    site.run("eject", "app")
+    assert listed(site.redis, "celery") == sent
+
+
+def test_two_sources_may_feed_one_handler(site):
+    sources = [RedisServer(site.folder / f"source-{number}") for number in range(2)]
+    configure(site, source="${SOURCE}")
+    for source in sources:
+        site.work(env={"SOURCE": source.url})
+    # With a lane for each job, the store takes a batch in several calls.
+    messages = [json.dumps({"class": "Work", "args": [tenant]}) for tenant in range(6000)]
+    for number, source in enumerate(sources):
+        enqueue(source, messages[number::2])
+    wait_until(lambda: not any(source.client.exists("queue:default") or holding_lists(source) for source in sources))
+    assert site.status()["jobs"]["waiting"] == 6000
+
+
+def test_eject_finds_the_batch_of_a_pool_that_died(site):
+    configure(site, toml="[queues.default]\nmax_waiting = 1")
+    site.drain()
+    store, sent = site.redis.call("HGET", "{queue}:intake", "store"), backlog(3)
+    site.redis.call("RPUSH", f"queue-holding:{{queue:default}}:{store}", "source/batch", *sent[:2])
+    enqueue(site.redis, sent[2:])
+    site.run("eject", "app")
+    assert listed(site.redis) == sent and not holding_lists(site.redis)
 
 
 def test_a_pool_takes_only_the_queues_that_it_serves_and_follows_a_reload(site):
