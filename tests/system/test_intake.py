@@ -332,7 +332,8 @@ def test_the_source_is_followed_through_a_failover(site):
     site.work()
     sentinel.wait_for_replica()
     primary.kill()
-    wait_until(lambda: replica.client.info("replication")["role"] == "master")
+    # The replica cannot be asked, since its promotion cuts its clients off.
+    wait_until(lambda: sentinel.client.sentinel_get_master_addr_by_name("jobs")[1] == replica.port)
     enqueue(replica, backlog(2))
     site.wait_counts(waiting=2)
 
