@@ -147,16 +147,17 @@ def test_time_limits_lost_processes_and_remote_control(site, app, pool):
     supervisor.stop()
 
 
-def test_a_lost_broker_connection_loses_no_task_and_opens_no_queue(site, app):
-    app.use_pool("prefork")
+@pytest.mark.parametrize("pool", ["inline", "prefork"])
+def test_a_lost_broker_connection_loses_no_task_and_opens_no_queue(site, app, pool):
+    app.use_pool(pool)
     (held,) = app.enqueue(line(gate="go"))
     supervisor = site.work("--workers", 1)
     app.wait_run(held)
     (control,) = [client for client in site.redis.client.client_list() if int(client["psub"])]
     site.redis.client.client_kill_filter(_id=control["id"])
-    supervisor.wait_log("Connection to broker lost")
     (after,) = app.enqueue(line())
     site.open_gate("go")
+    supervisor.wait_log("Connection to broker lost")
     for id in (held, after):
         assert app.wait_job(id, "succeeded") and len(app.runs(id)) == 1
     assert "cmdstat_brpop" not in site.redis.client.info("commandstats")
@@ -195,7 +196,8 @@ def test_a_cancelled_job_ends_its_chord_and_chain_and_a_rate_limit_holds_no_plac
     assert [run.tag for run in site.runs()] == [2]
 
     first, second, other = app.enqueue(line("tasks.perform_slowly"), line("tasks.perform_slowly"), line())
-    app.wait_result(first, "SUCCESS"), app.wait_result(other, "SUCCESS")
+    for id in (first, other):
+        app.wait_result(id, "SUCCESS")
     assert app.wait_job(second, "delayed")["attempts"] == 0 and not app.runs(second)
 
 
@@ -225,7 +227,7 @@ def test_any_message_is_run_or_dead_and_only_celery_unpickles(site, app):
         job = site.job(id)
         assert job["state"] == "dead" and job["attempts"] == 1 and reason in job["error"], reason
     assert [(run.id, len(run.tag)) for run in site.runs()] == [("old", 300_000)]
-    assert app.signals() == ["worker_process_init", "worker_process_shutdown", "worker_shutdown"][:len(app.signals())]
+    assert app.signals().count("worker_process_init") == 1
     assert not (site.folder / "unpickled").exists()
 
     site.run("run", "app", envelope(pickle.dumps(call), *pickled, task="tasks.perform", id="pickled"),
