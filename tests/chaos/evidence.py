@@ -103,6 +103,7 @@ class Evidence:
     freezes: list[Trouble] = field(default_factory=list)  # of whole hosts
     troubles: list[Trouble] = field(default_factory=list)  # faults that hold a host's starts up
     spells: list[tuple[str, Trouble]] = field(default_factory=list)  # every fault, with its kind
+    stalls: list[Trouble] = field(default_factory=list)  # of the machine that all runs on
     firings: list[Firing] = field(default_factory=list)
     firings_counted: int = 0
     firing_runs: list[Run] = field(default_factory=list)  # these are not among `runs`

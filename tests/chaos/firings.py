@@ -32,6 +32,8 @@ def could_fire(at: float, evidence: Evidence) -> bool:
     def touches(began: float, ended: float) -> bool:
         return began < at + LATENESS and at < ended + RECOVERY
 
+    if any(stall.began < at + LATENESS and at < stall.ended for stall in evidence.stalls):
+        return False
     ill = {spell.host for kind, spell in evidence.spells if kind not in HARMLESS and touches(spell.began, spell.ended)}
     return "redis" not in ill and not ill >= {spell.host for _, spell in evidence.spells} - {"redis"}
 

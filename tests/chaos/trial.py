@@ -15,6 +15,7 @@ from .forgetting import made_at
 from .framework import left_with_sidekiq, read_messages
 from .producer import Producer, read_fields, read_records
 from .run_time_limits import final_limits
+from .stalls import noting_stalls
 from .store import Store, start_redis
 from .workload import LEASE, Size, config
 
@@ -70,6 +71,12 @@ def read_snapshot(site: Site, rollback: Rollback, evidence: Evidence) -> None:
 
 def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> Evidence:
     evidence = Evidence()
+    with noting_stalls(evidence):
+        gather(evidence, site, seed, size, log)
+    return evidence
+
+
+def gather(evidence: Evidence, site: Site, seed: int, size: Size, log: Callable[[str], None]) -> None:
     site.redis = start_redis(site.folder / "redis")
     site.configure(config(0), lease=LEASE)
     hosts = [Host(f"host {number + 1}", seed, evidence, site, is_remote=number == 0) for number in range(HOSTS)]
@@ -121,4 +128,3 @@ def run_trial(site: Site, seed: int, size: Size, log: Callable[[str], None]) -> 
     evidence.workflow_ends = read_fields(site.redis.client, "queue_run", evidence.workflow_ids())
     for rollback in evidence.rollbacks:
         read_snapshot(site, rollback, evidence)
-    return evidence
