@@ -45,7 +45,7 @@ ExitStatus run_check(const Arguments& arguments) {
 Command check_command() {
   return {.name = "check",
           .summary = "List every error in a config, without touching Redis",
-          .operands = {{"FILE", "Else the config that other commands would use", false}},
+          .operands = {{"FILE", "The config to check; by default the one that other commands use", false}},
           .examples = {"queue check", "queue check deploy/queue.toml"},
           .run = run_check};
 }

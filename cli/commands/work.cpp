@@ -160,7 +160,7 @@ Command work_command() {
       .summary = "Run the pool of workers",
       .flags = {{"--min-workers", "N", "Keep at least so many workers; 0 scales to zero"},
                 {"--max-workers", "N", "Start at most so many"},
-                {"--workers", "N", "Both"},
+                {"--workers", "N", "Keep exactly so many"},
                 {"--queue", "LIST", "a,b in strict order, or a=3,b=1 by weight; else all queues in turn"},
                 {"--once", "", "Exit when nothing is left that this pool could start"},
                 {"--max-time", "D", "Start no job that would overrun D, and stop at D"},

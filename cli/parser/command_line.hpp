@@ -10,9 +10,9 @@
 namespace queue {
 
 inline constexpr std::array global_flags{
-    Flag{"--config", "FILE", "Else $QUEUE_CONFIG, ./queue.toml or /etc/queue/queue.toml"},
-    Flag{"--redis", "URL", "Else $QUEUE_REDIS_URL, redis.url or the private store"},
-    Flag{"--namespace", "NAME", "Else $QUEUE_NAMESPACE or redis.namespace"},
+    Flag{"--config", "FILE", "The config; else $QUEUE_CONFIG, ./queue.toml or /etc/queue/queue.toml"},
+    Flag{"--redis", "URL", "The store; else $QUEUE_REDIS_URL, redis.url or the private store"},
+    Flag{"--namespace", "NAME", "The prefix of its keys; else $QUEUE_NAMESPACE or redis.namespace"},
     Flag{"--json", "", "Report in JSON"},
     Flag{"--version", "", "Show the version"},
     Flag{"--help", "", "Show this help"},
