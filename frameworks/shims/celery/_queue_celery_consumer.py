@@ -81,11 +81,12 @@ class PipeConsumer(Consumer):
             self.timer = timer
 
     def create_task_handler(self, *arguments: Any) -> Any:
-        self.call_soon = at_once  # An acknowledgement needs no connection here.
+        # An acknowledgement needs no connection here. After 5.6, Celery sends it by the second.
+        self.call_soon = self.call_soon_ack = at_once
         try:
             return super().create_task_handler(*arguments)
         finally:
-            del self.call_soon
+            del self.call_soon, self.call_soon_ack
 
     def on_ready(self) -> None:
         super().on_ready()

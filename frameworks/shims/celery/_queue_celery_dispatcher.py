@@ -10,7 +10,7 @@ from celery.utils.log import worker_logger
 from celery.worker import state
 
 from _queue_celery_inline import InlinePool
-from _queue_celery_job import Job, Stop
+from _queue_celery_job import ANSWERED, Job, Stop
 from _queue_celery_outcome import Outcome, discard
 from _queue_celery_pipes import Pipes
 from _queue_celery_prefork import PreforkReach
@@ -131,7 +131,7 @@ class Dispatcher:
         if job.request is not None:
             state.task_ready(job.request)
             # The job and its message would otherwise keep each other until the garbage collector comes.
-            job.request.acknowledged, job.request.message.channel = True, None
+            job.request.message.channel = ANSWERED
         self._write({"id": job.id, **reply})
         if self._jobs.get(job.id) is job:  # It may be back already.
             del self._jobs[job.id]

@@ -71,3 +71,7 @@ class Job:
         self.is_requeued = requeue
         if self.ends_at_ack and self.request is None:
             self.finish({"ok": False, "handled": not requeue, "error": "Reject: by the task's strategy"})
+
+
+# The channel of a message whose job has been answered. A late acknowledgement does nothing there.
+ANSWERED = Job({"id": "", "queue": ""}, lambda *_: None)
