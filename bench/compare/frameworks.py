@@ -10,6 +10,7 @@ from .scenarios import Figures, Size
 from .system import System, Tuning
 
 TENANT_LIMIT = 2
+LISTS = ("queue:default", "celery", "queues:default")
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,19 @@ class QueueWithApplication(Queue):
 
 
 def drain(system: System, size: Size) -> Figures:
-    figures = scenarios.drain(system, size)
+    """The backlog reaches the list only once the worker has booted, so that the time includes our moving it."""
+    rig = system.rig
+    system.push("noop", size.jobs)
+    key = next(key for key in LISTS if rig.redis.exists(key))
+    rig.redis.rename(key, "staged")
+    rig.marks.stride = scenarios.DRAIN_STRIDE
+    system.start()
+    system.push("noop", 1)
+    rig.wait_for_jobs(1)
+    rig.marks.clear()
+    rig.redis.rename("staged", key)
+    figures = scenarios.watch(rig, size)
     # A worker whose shim was not loaded would leave the same marks.
     if isinstance(system, QueueWithApplication):
-        system.expect_successes(size.jobs)
+        system.expect_successes(size.jobs + 1)
     return figures

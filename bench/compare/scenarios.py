@@ -30,8 +30,12 @@ def _counters(rig: Rig) -> Figures:
 
 def work_off(system: System, size: Size) -> Figures:
     """Starts the workers on what was pushed. With `size.seconds`, the figures are of the jobs that ran in that time."""
-    rig, jobs = system.rig, size.jobs
     system.start()
+    return watch(system.rig, size)
+
+
+def watch(rig: Rig, size: Size) -> Figures:
+    jobs = size.jobs
     rig.wait_for_jobs(1)
     before = _counters(rig)
     if size.seconds:
