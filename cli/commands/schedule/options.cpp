@@ -77,6 +77,7 @@ void check_push_options(const ScheduleConfig& schedule, const Setting& written, 
 std::vector<Flag> schedule_option_flags() {
   std::vector<Flag> flags = push_command().flags;
   std::erase_if(flags, [](const Flag& flag) { return std::ranges::count(flags_of_one_push, flag.name) > 0; });
+  std::ranges::find(flags, "--expires", &Flag::name)->value = "D";
   return flags;
 }
 
