@@ -2,9 +2,11 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import sqlite3
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from applications import Application, task
@@ -206,6 +208,8 @@ def test_a_worker_that_waits_heeds_a_restart_a_pause_and_maintenance(site, app):
         return run
 
     first = run_one("first")
+    caught = re.search(r"SigCgt:\s*(\w+)", Path(f"/proc/{first.pid}/status").read_text())[1]
+    assert not int(caught, 16) & 1 << signal.SIGCONT - 1
     app.artisan("queue:restart")
     restarted = run_one("restarted")
     os.kill(restarted.pid, signal.SIGUSR2)

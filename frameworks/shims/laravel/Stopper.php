@@ -24,6 +24,8 @@ final class Stopper
         $this->pid = getmypid();
         $this->stockOnTerm = pcntl_signal_get_handler(SIGTERM);
         $this->listenForTerm();
+        // A pool that is short of memory stops and continues jobs. Laravel's handler would cut their sleeps short.
+        pcntl_signal(SIGCONT, SIG_DFL);
     }
 
     /** Call it once Laravel has set its alarm for the job. */
