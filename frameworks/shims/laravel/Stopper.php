@@ -25,7 +25,7 @@ final class Stopper
         $this->stockOnTerm = pcntl_signal_get_handler(SIGTERM);
         $this->listenForTerm();
         // A pool that is short of memory stops and continues jobs. Laravel's handler would cut their sleeps short.
-        pcntl_signal(SIGCONT, SIG_DFL);
+        pcntl_signal(SIGCONT, SIG_IGN);
     }
 
     /** Call it once Laravel has set its alarm for the job. */
