@@ -106,4 +106,15 @@ Routing route_message(const HandlerConfig& handler, std::string_view message) {
   return route_with(handler, LaravelMessage(message));
 }
 
+void add_class_options(const Config& config, NewJob& job) {
+  const auto handler = config.handlers.find(job.handler);
+  if (handler == config.handlers.end() || handler->second.jobs.empty()) return;
+  const PushOptions of_class = route_message(handler->second, job.payload).options;
+  const auto fill = [&](auto... option) {
+    ((job.options.*option = job.options.*option ? job.options.*option : of_class.*option), ...);
+  };
+  fill(&PushOptions::group, &PushOptions::concurrency_group, &PushOptions::cost, &PushOptions::tokens,
+       &PushOptions::memory, &PushOptions::priority);
+}
+
 }  // namespace queue

@@ -21,4 +21,8 @@ struct Routing {
 /// For a handler with a framework. Takes any bytes, and neither throws nor evaluates them.
 [[nodiscard]] Routing route_message(const HandlerConfig& handler, std::string_view message);
 
+/// For a message that is pushed, and not moved from a list: fills in what the push leaves out from its class's entry,
+/// so that the same limits hold. Any other job is left as it is.
+void add_class_options(const Config& config, NewJob& job);
+
 }  // namespace queue

@@ -1,1 +1,1 @@
-queue_folder(schedules PUBLIC queue_workflow ${CCTZ})
+queue_folder(schedules PUBLIC queue_workflow queue_frameworks ${CCTZ})

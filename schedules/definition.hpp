@@ -29,6 +29,9 @@ BOOST_DESCRIBE_STRUCT(ScheduleDefinition, (WrittenTiming), (handler, workflow, o
 
 [[nodiscard]] ScheduleDefinition definition_of(const ScheduleConfig& schedule);
 
+/// For a framework's message: adds the options of its class's entry that the schedule does not give itself.
+void add_class_options(const Config& config, ScheduleDefinition& definition, std::string payload);
+
 /// For people: "30 2 * * * (Europe/Berlin)" or "every 15m".
 [[nodiscard]] std::string timing_text(const WrittenTiming& timing);
 

@@ -15,8 +15,11 @@ constexpr std::size_t names_a_piece = 16;
 void add_schedules(PolicyFields& fields, const Config& config) {
   std::vector<std::vector<std::string>> pieces;
   for (const auto& [name, schedule] : config.schedules) {
-    fields["Sd" + name] = encode_json(definition_of(schedule));
-    fields["Sp" + name] = encode_json(schedule.text.value_or(schedule.payload.value_or("")));
+    const std::string payload = schedule.text.value_or(schedule.payload.value_or(""));
+    ScheduleDefinition definition = definition_of(schedule);
+    add_class_options(config, definition, payload);
+    fields["Sd" + name] = encode_json(definition);
+    fields["Sp" + name] = encode_json(payload);
     if (pieces.empty() || pieces.back().size() == names_a_piece) pieces.emplace_back();
     pieces.back().push_back(name);
   }

@@ -6,6 +6,7 @@
 #include "admission/learning.hpp"
 #include "core/log.hpp"
 #include "core/random.hpp"
+#include "frameworks/routing.hpp"
 #include "probe/process_memory.hpp"
 #include "process/tree.hpp"
 #include "worker/class_counting.hpp"
@@ -200,6 +201,9 @@ bool Executor::start(Job& job, const std::shared_ptr<const Handler>& handler, In
       running_in(slot_kind(*handler)) < tracked.jobs && job.solo == Solo::no && !job.memory && !tracked.size;
   if (!is_admitted && admit(job, *handler, process, now) == nullptr) return false;
   complete_payload(job);
+  // The store knows the class only of a job that came from the framework's list.
+  if (handler->config.framework && job.job_class.empty())
+    job.job_class = route_message(handler->config, job.payload).job_class;
   note_start(job, *handler, now);
   process->take(std::move(job), now);
   return true;

@@ -14,6 +14,7 @@
 #include "core/input_limits.hpp"
 #include "core/text.hpp"
 #include "core/wall_time.hpp"
+#include "frameworks/routing.hpp"
 #include "jobs/explain.hpp"
 #include "jobs/operations.hpp"
 #include "jobs/push_batch.hpp"
@@ -107,6 +108,7 @@ ExitStatus run_push(const Arguments& arguments) {
   job.payload = arguments.text("PAYLOAD").value_or("");
   if (job.payload == "-") job.payload = read_descriptor(STDIN_FILENO, "the payload", max_payload_bytes);
   hint_if_unknown(config, job.handler);
+  add_class_options(config, job);
 
   CommandSession session(std::move(config));
   PushBatch batch;

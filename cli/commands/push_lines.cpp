@@ -16,6 +16,7 @@
 #include "core/json_writer.hpp"
 #include "core/nearest.hpp"
 #include "core/text.hpp"
+#include "frameworks/routing.hpp"
 #include "jobs/push_batch.hpp"
 
 namespace queue {
@@ -55,11 +56,12 @@ struct LineBatch {
   std::vector<std::int64_t> line_numbers;
 };
 
-LineBatch read_batch(LineReader& lines, const PushOptions& defaults, std::int64_t max_jobs) {
+LineBatch read_batch(LineReader& lines, const PushOptions& defaults, const Config& config, std::int64_t max_jobs) {
   LineBatch batch;
   while (!batch.jobs.full() && std::ssize(batch.line_numbers) < max_jobs) {
     auto job = next_job(lines, defaults);
     if (!job) throw InputError("the file got shorter while it was being read");
+    add_class_options(config, *job);
     batch.jobs.add(std::move(*job));
     batch.line_numbers.push_back(lines.line_number());
   }
@@ -71,12 +73,12 @@ class LinePusher {
  public:
   LinePusher(Client& client, std::int64_t total, bool json) : client_(client), total_(total), json_(json) {}
 
-  void push_all(LineReader& lines, const PushOptions& defaults) {
+  void push_all(LineReader& lines, const PushOptions& defaults, const Config& config) {
     try {
-      for (auto batch = read_batch(lines, defaults, total_); pushed_ < total_;) {
+      for (auto batch = read_batch(lines, defaults, config, total_); pushed_ < total_;) {
         // The next batch is read while Redis works on this one.
-        auto next =
-            std::async(read_batch, std::ref(lines), defaults, total_ - pushed_ - std::ssize(batch.line_numbers));
+        auto next = std::async(read_batch, std::ref(lines), defaults, std::cref(config),
+                               total_ - pushed_ - std::ssize(batch.line_numbers));
         push_batch(batch);
         batch = next.get();
       }
@@ -140,7 +142,7 @@ ExitStatus push_lines(const Arguments& arguments, const PushOptions& defaults) {
   const auto total = check_lines(lines, defaults, config);
   lines.rewind();
   CommandSession session(std::move(config));
-  LinePusher(session.client, total, arguments.json()).push_all(lines, defaults);
+  LinePusher(session.client, total, arguments.json()).push_all(lines, defaults, session.config);
   return ExitStatus::done;
 }
 

@@ -133,6 +133,34 @@ def test_a_class_has_its_own_timeout_and_is_named_in_the_log(site):
     assert "has handled that" in site.run("run", "app", brief, status=1).stderr
 
 
+def test_a_message_that_is_pushed_or_scheduled_is_held_as_its_class_is(site):
+    brief = message("Brief", tenant="a", gate="never", on_stop=HANDLED)
+    configure(site, f"""concurrency = 8
+        [handlers.app.jobs.Brief]
+        timeout = "1s"
+        group = "tenant:{{args.0.tenant}}"
+        concurrency_group = "api"
+        cost_units = 5
+        tokens = 7
+        memory = "1MiB"
+        priority = 3
+        [schedules.configured]
+        every = "1000d"
+        handler = "app"
+        text = '{brief}'
+        priority = 9""")
+    site.work("--workers", 1)
+    site.run("schedule", "set", "added", "app", brief, "--every", "1000d", "--priority", 9)
+    wait_until(lambda: len(site.json("schedule", "list")) == 2)
+    ids = [site.run("push", "app", brief, "--priority", 9).stdout.strip(),
+           site.push(json.loads(brief), "app", priority=9),
+           *(site.run("schedule", "run", name).stdout.strip() for name in ("configured", "added"))]
+    for id in ids:
+        wait_heard(site, "stop", stop=id, error="timeout: still running after 1s")
+        assert site.job(id).items() >= {"group": "tenant:a", "concurrency_group": "api", "cost": 5, "tokens": 7,
+                                        "memory_bytes": 1 << 20, "priority": 9}.items()
+
+
 def test_a_stop_reaches_a_shim_that_has_yet_to_read_the_job(site):
     def is_told(gate: str) -> bool:
         first, pid = start(site, deaf=gate)

@@ -39,9 +39,10 @@ std::string schedule_payload(const Arguments& arguments) {
 
 ExitStatus run_schedule_set(const Arguments& arguments) {
   const std::string name = arguments.name("NAME").value_or("");
-  const ScheduleDefinition definition = definition_from_flags(arguments);
+  ScheduleDefinition definition = definition_from_flags(arguments);
   std::string payload = schedule_payload(arguments);
   CommandSession session(arguments);
+  add_class_options(session.config, definition, payload);
   set_schedule(session.client, name, definition, std::move(payload));
   if (definition.handler) hint_if_unknown(session.config, *definition.handler);
   if (definition.every_ms && definition.timezone) tell("--timezone has no effect on --every", "note: ");
