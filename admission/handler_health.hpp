@@ -19,6 +19,7 @@ struct HandlerHealth {
   bool is_logged = false;
   Instant retry_at;
   Duration last_boot{};  ///< warm: how long the latest process took to read
+  Duration boot_cpu{};   ///< warm: the CPU time that it used for that; zero until one has booted
   /// Warm: how long a process must outlive its first read before it gets a job. Some runtimes read at once and crash
   /// later in their start-up, and only a process that has no job can show that no job is to blame.
   Duration probation{};

@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "admission/boot_load.hpp"
 #include "admission/measured_sizing.hpp"
 #include "admission/worker_room.hpp"
 #include "core/log.hpp"
@@ -47,7 +48,8 @@ bool Host::boots_call_for_a_claim(const HostState& host_state) {
   const Instant now = Clock::now();
   const bool has_boots = std::ranges::any_of(
       host_state.processes(), [](const TrackedProcess& tracked) { return tracked.booting && !tracked.is_trial; });
-  const bool is_recount_due = has_boots && next_boot_recount_ && now >= *next_boot_recount_;
+  // The end of the last boot makes room for those that lacked CPU.
+  const bool is_recount_due = next_boot_recount_ && (!has_boots || now >= *next_boot_recount_);
   if (!has_boots) {
     next_boot_recount_.reset();
   } else if (!next_boot_recount_ || is_recount_due) {
@@ -223,8 +225,12 @@ GrowthSnapshot Host::snapshot_of(const ByName<std::int64_t>& claimable, int work
     const Bytes needs =
         std::min(admitter.takes(candidate, each),
                  std::max(admitter.takes(candidate), snapshot.room.value_or(Bytes{}) - reading_.worker_size));
-    snapshot.demands.push_back({jobs, concurrency, needs + reading_.worker_size, admission == Admission::fits,
-                                admission == Admission::no_cpu});
+    const std::int64_t bootable = std::min(jobs, boots_that_fit(host_state, index, Clock::now()) * concurrency);
+    if (bootable > 0) {
+      snapshot.demands.push_back({bootable, concurrency, needs + reading_.worker_size, admission == Admission::fits,
+                                  admission == Admission::no_cpu});
+    }
+    if (jobs > bootable) snapshot.demands.push_back({jobs - bootable, concurrency, {}, false, true});
   }
   if (const auto& whole = host_state.worker_memory; whole && host_state.capacity) {
     const Bytes spare = *host_state.capacity + reading_.worker_size * workers - *whole * workers;

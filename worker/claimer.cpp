@@ -4,6 +4,7 @@
 #include <climits>
 #include <tuple>
 
+#include "admission/boot_load.hpp"
 #include "admission/worker_room.hpp"
 
 namespace queue {
@@ -129,6 +130,7 @@ bool Claimer::may_offer(const Handler& handler, const HostState& host_state, con
     return host_state.has_ready_process(handler.index) ? leave_to_others() : false;
   if (executor_.is_booting(handler)) return leave_to_others();
   if (admitter.boot_slots(handler.index) == 0) return true;
+  if (boots_that_fit(host_state, handler.index, now) == 0) return leave_to_others();
   // The handler's next job waits for a boot on another worker. Offered, it would make the host keep room for a second
   // process, or end this worker's streak, both for nothing.
   const Handler* bound = bound_handler();

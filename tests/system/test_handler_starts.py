@@ -293,3 +293,14 @@ def test_npm_start_is_named_as_the_cause_with_its_remedy(site):
     said = site.run("work", "--once", status=1).stderr.splitlines()[-1]
     assert "`npm start`" in said and "descriptors 3 and 4" in said and "node worker.js" in said
     assert untouched(site, id)
+
+
+def test_boots_wait_for_cpu_and_go_on_once_there_is_some(site):
+    site.configure(f"[pool]\nmin_workers = 8\n{booting(GATED)}{OTHER}")
+    site.push_many([{"payload": {"gate": "go"}}] * 7)
+    site.start("work", under=["taskset", "-c", str(min(os.sched_getaffinity(0)))])
+    wait_boots(site, 4)
+    site.overtake("other")
+    assert len(boots(site)) == 4
+    site.open_gate("boot")
+    site.wait_runs(7)

@@ -7,6 +7,8 @@
 #include "config/framework.hpp"
 #include "core/log.hpp"
 #include "frameworks/injection.hpp"
+#include "probe/cpu_time.hpp"
+#include "process/tree.hpp"
 #include "worker/runners/start_failures.hpp"
 
 namespace queue {
@@ -68,11 +70,15 @@ void WarmBoot::await_read() {
 void WarmBoot::become_ready(Instant now) {
   phase_ = Phase::ready;
   ready_at_ = now;
+  Duration boot_cpu = 1ms;
+  for (const int pid : with_descendants({process_.pid()})) boot_cpu += cpu_time_of(pid).value_or(0s);
   {
     const auto host_state = context_.shared_memory.lock();
     process_.tracked().booting = false;
     process_.tracked().seen_busy = now;
-    host_state->handlers.at(handler_.index).health.last_boot = elapsed(started_, now);
+    HandlerHealth& health = host_state->handlers.at(handler_.index).health;
+    health.last_boot = elapsed(started_, now);
+    health.boot_cpu = boot_cpu;
   }
   log::debug("warm handler is ready", {{"handler", handler_.config.name}, {"pid", process_.pid()}});
   timer_.after(time_to_claim, [this] {
