@@ -304,3 +304,11 @@ def test_boots_wait_for_cpu_and_go_on_once_there_is_some(site):
     assert len(boots(site)) == 4
     site.open_gate("boot")
     site.wait_runs(7)
+
+
+def test_the_cause_of_a_failed_start_is_shown_ahead_of_a_long_stack_trace(site):
+    trace = "echo KeyError: DATABASE_URL; seq 500 | sed 's/.*/#& boot.php(7): load()/'; exit 1"
+    site.configure(booting(trace))
+    id = site.push()
+    site.work("--workers", 1)
+    assert "KeyError: DATABASE_URL" in site.wait_reason(id, "handler_failing")["message"]

@@ -40,6 +40,7 @@ HandlerProcess::HandlerProcess(RunnerContext& context, const Handler& handler, T
       stdout_lines_(longest_log_line, [this](std::string_view line, bool) { log_line(line); }),
       stderr_lines_(longest_log_line, [this](std::string_view line, bool) { log_line(line); }),
       timer_(context.loop) {
+  if (job_.empty()) boot_words_.emplace();
   PipeEnds out = pipe_from_child();
   PipeEnds err = pipe_from_child();
   launch.descriptors.at(STDOUT_FILENO) = out.theirs.get();
@@ -63,6 +64,7 @@ HandlerProcess::HandlerProcess(RunnerContext& context, const Handler& handler, T
 }
 
 void HandlerProcess::log_line(std::string_view line) {
+  if (boot_words_) boot_words_->add(line);
   if (held_lines_) {
     if (held_lines_->size() == max_held_lines) held_lines_->erase(held_lines_->begin());
     held_lines_->emplace_back(line);
@@ -79,6 +81,7 @@ void HandlerProcess::log_gap(LineSplitter& lines, std::size_t bytes) {
 }
 
 void HandlerProcess::release_log() {
+  boot_words_.reset();
   const auto lines = std::exchange(held_lines_, std::nullopt).value_or(std::vector<std::string>{});
   for (const std::string& line : lines) log_line(line);
 }

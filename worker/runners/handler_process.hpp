@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "worker/runners/boot_words.hpp"
 #include "worker/runners/outcomes.hpp"
 #include "worker/runners/output_pipe.hpp"
 
@@ -38,6 +39,10 @@ class HandlerProcess {
   /// Keeps output out of the log until `release_log`, so that each trial of a failing handler does not repeat it.
   void hold_log() { held_lines_.emplace(); }
   void release_log();
+  /// What a warm process has written, if a stack trace in it was cut. `release_log` ends the boot.
+  [[nodiscard]] std::optional<std::string> boot_words() const {
+    return boot_words_ ? boot_words_->shortened() : std::nullopt;
+  }
 
  private:
   void log_line(std::string_view line);
@@ -60,6 +65,7 @@ class HandlerProcess {
   std::optional<OutputPipe> stdout_;
   std::optional<OutputPipe> stderr_;
   std::optional<std::vector<std::string>> held_lines_;
+  std::optional<BootWords> boot_words_;
   int pid_ = 0;
   std::optional<Exit> exit_;
   Instant exited_at_;

@@ -134,7 +134,8 @@ void WarmBoot::note_failure(const std::string& cause, const ProcessEnd& end) con
     const auto& framework = handler_.config.framework;
     advice = framework ? shim_advice(*framework, end) : std::string(wrapper_advice);
   }
-  const std::string output = fmt::format("{}\n{}", last_words(end.stdout_tail), last_words(end.stderr_tail));
+  const std::string output =
+      process_.boot_words().value_or(fmt::format("{}\n{}", last_words(end.stdout_tail), last_words(end.stderr_tail)));
   note_failed_start(context_.shared_memory, handler_,
                     {.cause = cause, .output = output, .advice = advice, .was_trial = is_trial_});
 }
