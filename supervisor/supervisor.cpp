@@ -108,7 +108,14 @@ class Supervisor final : SupervisorMachine::Actions {
     digest_ = next_digest_;
     host_.configure(config_, JsonView::parse(profiles));
     intake_.configure(*config_);
-    const Setup setup{id_, config_, digest_, host_.places(), options_.queues, options_.log_level, options_.log_format};
+    const Setup setup{id_,
+                      config_,
+                      digest_,
+                      host_.places(),
+                      options_.queues,
+                      options_.log_level,
+                      options_.log_format,
+                      !options_.once && config_->pool.min_workers != 0};
     return {setup_text(setup), config_->pool.idle_grace, config_->pool.shutdown_grace};
   }
 

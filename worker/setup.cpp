@@ -26,10 +26,11 @@ struct SetupMessage {
   std::vector<QueueWeight> queues;
   int log_level = 0;
   int log_format = 0;
+  bool stands_by = false;
 };
 BOOST_DESCRIBE_STRUCT(SetupMessage, (),
                       (supervisor, text, policy, path, strings, lease_us, shutdown_grace_us, handler_indexes, queues,
-                       log_level, log_format))
+                       log_level, log_format, stands_by))
 
 void each_laid_over_string(auto& config, auto visit) {
   auto& redis = config.redis;
@@ -55,7 +56,8 @@ std::string setup_text(const Setup& setup) {
                        .handler_indexes = setup.handler_indexes,
                        .queues = setup.queues,
                        .log_level = static_cast<int>(setup.log_level),
-                       .log_format = static_cast<int>(setup.log_format)};
+                       .log_format = static_cast<int>(setup.log_format),
+                       .stands_by = setup.stands_by};
   each_laid_over_string(config,
                         [&](const std::string& each) { message.strings.emplace_back(each.begin(), each.end()); });
   return encode_json(message);
@@ -77,7 +79,8 @@ Setup parse_setup(std::string_view text) {
           .handler_indexes = message.handler_indexes,
           .queues = message.queues,
           .log_level = static_cast<log::Level>(message.log_level),
-          .log_format = static_cast<log::Format>(message.log_format)};
+          .log_format = static_cast<log::Format>(message.log_format),
+          .stands_by = message.stands_by};
 }
 
 }  // namespace queue

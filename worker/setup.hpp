@@ -24,6 +24,7 @@ struct Setup {
   std::vector<QueueWeight> queues;      ///< empty: all, in turn
   log::Level log_level = log::Level::info;
   log::Format log_format = log::Format::text;
+  bool stands_by = false;  ///< see worker/standby.hpp
 };
 
 [[nodiscard]] std::string setup_text(const Setup& setup);

@@ -11,6 +11,7 @@
 #include "process/run_machine.hpp"
 #include "process/tree.hpp"
 #include "worker/progress_writer.hpp"
+#include "worker/standby.hpp"
 #include "worker/store_session.hpp"
 #include "worker/worker_machine.hpp"
 
@@ -39,6 +40,11 @@ class Worker final : WorkerMachine::Actions {
     machine_.advance(lease_ends, Clock::now());
   }
 
+  void look_again() {
+    machine_.on_work_possible();
+    advance();
+  }
+
   /// Once for all the outcomes of one read.
   void advance_soon() {
     if (std::exchange(advance_posted_, true)) return;
@@ -62,15 +68,13 @@ class Worker final : WorkerMachine::Actions {
     executor_.configure(setup_);
     if (!claimer_) {
       log::start(setup_.log_level, setup_.log_format);
-      claimer_.emplace(loop_, executor_, shared_memory_, setup_, [this] {
-        machine_.on_work_possible();
-        advance();
-      });
+      claimer_.emplace(loop_, executor_, shared_memory_, setup_, [this] { look_again(); });
       session_.connect(setup_.config->redis);
       progress_.emplace(loop_, session_.link(), setup_.supervisor, number_);
       executor_.on_progress([this](const Job& job, std::string json) { progress_->note(job.id, std::move(json)); });
     }
     claimer_->configure();
+    standby_.configure(setup_);
     machine_.on_setup(setup_.supervisor, number_, setup_.config->redis.lease);
   }
 
@@ -127,6 +131,7 @@ class Worker final : WorkerMachine::Actions {
                      },
                      [this] { advance_soon(); }};
   std::optional<Claimer> claimer_;  ///< from the first setup on
+  Standby standby_{loop_, executor_, shared_memory_, [this] { look_again(); }};
   StoreSession session_{loop_, shared_memory_.pool_status(),
                         [this](const Restart& restart) { executor_.restart(restart); }, [this] { advance(); }};
   std::optional<ProgressWriter> progress_;  ///< from the first setup on

@@ -70,6 +70,24 @@ def test_a_message_arrives_byte_for_byte_and_the_frameworks_log_is_whole(site):
     assert heard(site)[-1]["event"] == "end of file"
 
 
+def test_one_process_stands_by_unless_the_pool_may_be_empty(site):
+    configure(site, before="[pool]\nmin_workers = 0")
+    pool = site.work()
+    site.overtake()
+    pool.stop()
+    site.drain("--workers", 1)
+    assert not heard(site)
+
+    pool = site.work("--workers", 3)
+    first = wait_heard(site, "boot")["pid"]
+    site.overtake()
+    assert len(heard(site, "boot")) == 1
+    configure(site, "concurrency = 2")
+    pool.signal(signal.SIGHUP)
+    wait_until(lambda: len(heard(site, "boot")) == 2)
+    wait_until_gone([first])
+
+
 def test_each_reply_has_its_outcome(site):
     configure(site, 'max_attempts = 2\nbackoff = ["1ms"]')
     handled = push(site, reply=HANDLED)
