@@ -61,7 +61,7 @@ std::string quoted_for_shell(std::string_view word) {
 
 DetectedApplication detect_application(Framework framework, const std::string& folder,
                                        ByName<std::string> environment) {
-  const Project project(folder, std::move(environment));
+  Project project(folder, std::move(environment));
   DetectedApplication application{.framework = framework};
   if (framework == Framework::sidekiq) detect_sidekiq(project, application);
   if (framework == Framework::celery) detect_celery(project, application);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "core/error.hpp"
 #include "core/text.hpp"
@@ -51,20 +52,19 @@ std::optional<LaravelConnection> redis_connection(const Project& project, const 
 }
 
 /// The connection that `queue:work` is given, if any.
-std::string connection_in(const std::vector<WorkerLine>& workers) {
-  if (workers.empty()) return "";
-  const auto& words = workers.front().words;
+std::string connection_in(const WorkerLine& worker) {
+  const auto& words = worker.words;
   const auto command = std::ranges::find(words, "queue:work");
   return words.end() - command > 1 && !command[1].starts_with('-') ? command[1] : "";
 }
 
-LaravelConnection choose_laravel_command(const Project& project, const std::vector<WorkerLine>& workers,
+LaravelConnection choose_laravel_command(const Project& project, const WorkerLine& worker,
                                          DetectedApplication& application) {
   const auto file = laravel_config(project, "queue.php", {"default"});
   const std::string usual = php_setting(project, php_entry(file, {"default"})).value.value_or("redis");
-  const std::string named = connection_in(workers);
+  const std::string named = connection_in(worker);
   auto connection = redis_connection(project, named.empty() ? usual : named);
-  if (connection && adopt_command(workers, application)) return *connection;
+  if (connection && adopt_command(worker, application)) return *connection;
   if (!connection) {
     connection = redis_connection(project, "redis").value_or(LaravelConnection{"redis", "default", "default"});
     application.cautions.push_back(
@@ -77,6 +77,22 @@ LaravelConnection choose_laravel_command(const Project& project, const std::vect
   return *connection;
 }
 
+/// What may be copied: no login, no options and nothing that is computed.
+bool is_address_part(const PhpSetting& setting) {
+  std::string value = setting.value.value_or("");
+  if (const std::size_t scheme = value.find("://"); scheme != std::string::npos) value.erase(0, scheme + 3);
+  return setting.is_understood &&
+         (value.empty() || (is_plain_word(value) && value.find_first_of(":,=@+") == std::string::npos));
+}
+
+/// Laravel takes from `database` and `password` what its URL leaves out.
+bool adds_to_url(std::string_view text, const std::string& database, const std::string& password) {
+  const std::string_view rest = text.substr(text.find_last_of('@') + 1);
+  const bool has_login = rest.size() < text.size();
+  const bool has_database = !rest.ends_with('/') && std::ranges::count(rest, '/') > (has_login ? 0 : 2);
+  return (!has_database && !database.empty() && database != "0") || (!has_login && !password.empty());
+}
+
 /// Puts the URL together from `host`, `port` and the like.
 void choose_laravel_server(const Project& project, Tokens file, const std::string& name,
                            DetectedApplication& application) {
@@ -85,9 +101,17 @@ void choose_laravel_server(const Project& project, Tokens file, const std::strin
   };
   const PhpSetting url = setting("url");
   const PhpSetting host = setting("host");
-  if (!url.value.value_or("").empty() || !host.value) {
+  const PhpSetting password = setting("password");
+  const bool has_url = !url.value.value_or("").empty();
+  const bool has_plain_parts = std::ranges::all_of(std::array{"host", "port", "database", "username"},
+                                                   [&](auto key) { return is_address_part(setting(key)); });
+  const bool is_understood = url.is_understood && password.is_understood && has_plain_parts;
+  if (has_url || !host.value || !is_understood) {
     RedisClues clues{.fallback = url.value.value_or("")};
     if (!url.variable.empty()) clues.variables = {url.variable};
+    clues.is_partial =
+        has_url ? adds_to_url(*url.value, setting("database").value.value_or(""), password.value.value_or(""))
+                : !is_understood;
     return choose_redis(project, clues, application);
   }
   const auto part = [&](std::string_view key, const char* usual) {
@@ -97,7 +121,12 @@ void choose_laravel_server(const Project& project, Tokens file, const std::strin
     return project.exported(found.variable) ? use_variable(project, found.variable, application) : value;
   };
   std::string login = part("username", "");
-  if (const PhpSetting password = setting("password"); !password.value.value_or("").empty()) {
+  if (password.value.value_or("").find('%') != std::string::npos) {
+    // A variable's % is read as an escape in a URL, and Laravel needs its own variable as it is.
+    login += ":${REDIS_PASSWORD_ENCODED}";
+    application.cautions.emplace_back(
+        "Export REDIS_PASSWORD_ENCODED before you run queue: Laravel's Redis password, with each % written as %25.");
+  } else if (!password.value.value_or("").empty()) {
     login += ':' + use_variable(project, password.variable.empty() ? "REDIS_PASSWORD" : password.variable, application);
   } else {
     login.clear();  // a user alone would be taken for the password
@@ -133,24 +162,32 @@ void choose_laravel_redis(const Project& project, const std::string& name, Detec
   }
 }
 
-std::vector<std::string> queues_in_php(const std::vector<SourceFile>& sources) {
-  std::vector<std::string> queues;
-  for (const SourceFile& file : sources) {
-    const auto add = [&](const std::vector<std::string>& names) {
-      queues.insert(queues.end(), names.begin(), names.end());
-    };
-    add(strings_after(file.tokens, {"onQueue|allOnQueue|pushOn|laterOn|OnQueue|Queue", "("}));
-    add(strings_after(file.tokens, {"$|->", "queue|broadcastQueue", "="}));
-    for (const Tokens rest : after_each(file.tokens, {"function", "viaQueue|viaQueues|broadcastQueue"})) {
-      const auto end = std::ranges::find_if(rest, [](const Token& token) { return token.is("}"); });
-      add(strings_after({rest.begin(), end}, {"return|=>"}));
-    }
-    if (file.path != "config/horizon.php") continue;
-    for (const Tokens rest : after_each(file.tokens, {"queue", "=>"})) {
-      add(strings_after(first_expression(rest, Language::php), {"[|,"}));
+void add_php_queues(const SourceFile& file, QueueClues& clues) {
+  constexpr std::size_t max_function_tokens = 200;
+  const auto declare = [&](const std::vector<std::string>& names) {
+    clues.declared.insert(clues.declared.end(), names.begin(), names.end());
+  };
+  declare(strings_after(file.tokens, {"onQueue|allOnQueue", "("}));
+  declare(strings_after(file.tokens, {"#", "[", "OnQueue|Queue", "("}));
+  if (file.path.native().starts_with("app/Jobs/") ||
+      !after_each(file.tokens, {"ShouldQueue|ShouldQueueAfterCommit|ShouldBroadcast|Queueable"}).empty()) {
+    declare(strings_after(file.tokens, {"public|protected|string", "$", "queue|broadcastQueue", "="}));
+    declare(strings_after(file.tokens, {"this", "->", "queue|broadcastQueue", "="}));
+  }
+  for (Tokens rest : after_each(file.tokens, {"function", "viaQueue|viaQueues|broadcastQueue"})) {
+    rest = rest.first(std::min(rest.size(), max_function_tokens));
+    const auto end = std::ranges::find_if(rest, [](const Token& token) { return token.is("}"); });
+    declare(strings_after({rest.begin(), end}, {"return|=>"}));
+  }
+  if (file.path == "config/horizon.php") {
+    for (const Tokens list : expressions_after(file.tokens, {"queue", "=>"}, Language::php)) {
+      declare(strings_after(list, {"[|,"}));
     }
   }
-  return queues;
+  for (const auto& names : {strings_after(file.tokens, {"pushOn|laterOn|OnQueue|Queue", "("}),
+                            strings_after(file.tokens, {"$|->", "queue|broadcastQueue", "="})}) {
+    clues.mentioned.insert(clues.mentioned.end(), names.begin(), names.end());
+  }
 }
 
 std::string example_php_job(const std::vector<SourceFile>& sources) {
@@ -166,16 +203,17 @@ std::string example_php_job(const std::vector<SourceFile>& sources) {
 
 }  // namespace
 
-void detect_laravel(const Project& project, DetectedApplication& application) {
+void detect_laravel(Project& project, DetectedApplication& application) {
   if (!project.has("artisan")) throw InputError("there is no Laravel application here: the file artisan is missing");
   const auto sources = project.sources(Language::php, {"queue", "pushon", "lateron", R"(namespace app\jobs)"});
-  const auto workers = project.workers({"artisan", "queue:work"});
-  const LaravelConnection connection = choose_laravel_command(project, workers, application);
+  const auto [worker, others] = choose_worker(project, {"artisan", "queue:work"}, application);
+  const LaravelConnection connection = choose_laravel_command(project, worker, application);
 
   QueueClues queues{
-      .served_in = "the Procfile", .default_queue = connection.queue, .in_source = queues_in_php(sources)};
-  for (const std::string& list : option_values(workers, {"--queue"})) {
-    for (const std::string_view name : split(list, ',')) queues.served.emplace_back(name);
+      .served = option_items(worker, {"--queue"}), .served_in = "the Procfile", .default_queue = connection.queue};
+  for (const SourceFile& file : sources) add_php_queues(file, queues);
+  for (const WorkerLine& other : others) {
+    std::ranges::move(option_items(other, {"--queue"}), std::back_inserter(queues.of_others));
   }
   choose_queues(queues, application);
   choose_laravel_redis(project, connection.redis, application);

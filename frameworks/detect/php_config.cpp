@@ -86,7 +86,8 @@ PhpSetting php_expression(const Project& project, Tokens tokens, int depth) {
   while (whole.is_understood && tokens.size() > 1 && tokens.front().is(".")) {
     tokens = tokens.subspan(1);
     const PhpSetting next = take_php_term(project, tokens, depth);
-    whole = {.value = whole.value.value_or("") + next.value.value_or(""), .is_understood = next.is_understood};
+    whole = {.value = std::move(whole.value).value_or("") + next.value.value_or(""),
+             .is_understood = next.is_understood};
   }
   return whole.is_understood && tokens.empty() ? whole : PhpSetting{.variable = whole.variable, .is_understood = false};
 }

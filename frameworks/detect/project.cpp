@@ -39,35 +39,7 @@ std::vector<std::filesystem::directory_entry> sorted_entries(const std::filesyst
   return entries;
 }
 
-std::vector<std::string> unquoted_words(std::string_view line) {
-  std::vector<std::string> words;
-  for (const std::string_view part : split(line, ' ')) {
-    std::string word(trimmed(part));
-    std::erase_if(word, [](char each) { return each == '"' || each == '\''; });
-    if (!word.empty()) words.push_back(std::move(word));
-  }
-  return words;
-}
-
 }  // namespace
-
-std::vector<std::string> option_values(const std::vector<WorkerLine>& workers,
-                                       std::initializer_list<std::string_view> names) {
-  std::vector<std::string> values;
-  for (const WorkerLine& worker : workers) {
-    for (auto word = worker.words.begin(); word != worker.words.end(); ++word) {
-      for (const std::string_view name : names) {
-        const std::string joined = std::string(name) + (name.starts_with("--") ? "=" : "");
-        if (*word == name) {
-          if (word + 1 != worker.words.end()) values.push_back(word[1]);
-        } else if (word->starts_with(joined)) {
-          values.push_back(word->substr(joined.size()));
-        }
-      }
-    }
-  }
-  return values;
-}
 
 Project::Project(std::filesystem::path folder, ByName<std::string> environment)
     : folder_(std::move(folder)), environment_(std::move(environment)) {
@@ -110,24 +82,13 @@ std::vector<SourceFile> Project::sources(Language language, std::initializer_lis
   return files;
 }
 
-std::vector<WorkerLine> Project::workers(std::initializer_list<std::string_view> endings) const {
-  std::vector<WorkerLine> found;
-  const std::string procfile = read("Procfile");
-  for (const std::string_view line : split(procfile, '\n')) {
-    const std::size_t colon = line.find(':');
-    if (colon == std::string_view::npos || !is_plain_word(line.substr(0, colon))) continue;
-    WorkerLine worker{std::string(line.substr(0, colon)), std::string(trimmed(line.substr(colon + 1)))};
-    worker.words = unquoted_words(worker.line);
-    const auto is_there = [&](std::string_view ending) {
-      return std::ranges::any_of(worker.words, [&](const std::string& word) { return word.ends_with(ending); });
-    };
-    if (std::ranges::all_of(endings, is_there)) found.push_back(std::move(worker));
-  }
-  return found;
+void Project::assign(const std::string& name, std::string value) {
+  environment_.erase(name);
+  unexported_[name] = std::move(value);
 }
 
 std::optional<std::string> Project::variable(std::string_view name) const {
-  for (const auto* variables : {&environment_, &dotenv_}) {
+  for (const auto* variables : {&environment_, &unexported_}) {
     if (const auto found = variables->find(name); found != variables->end()) return found->second;
   }
   return std::nullopt;
@@ -152,7 +113,7 @@ void Project::read_dotenv() {
       value.append(rest.substr(0, open)).append(variable(rest.substr(open + 2, close - open - 2)).value_or(""));
       rest.remove_prefix(close + 1);
     }
-    dotenv_[std::string(trimmed(line.substr(0, equals)))] = value.append(rest).substr(0, max_value_bytes);
+    unexported_[std::string(trimmed(line.substr(0, equals)))] = value.append(rest).substr(0, max_value_bytes);
   }
 }
 

@@ -18,17 +18,6 @@ struct SourceFile {
   std::vector<Token> tokens;
 };
 
-/// A process of the Procfile.
-struct WorkerLine {
-  std::string name;
-  std::string line;
-  std::vector<std::string> words;  ///< without their quotes
-};
-
-/// The values that the lines give to an option, as in `-q a`, `-qa`, `--queue a` and `--queue=a`.
-[[nodiscard]] std::vector<std::string> option_values(const std::vector<WorkerLine>& workers,
-                                                     std::initializer_list<std::string_view> names);
-
 class Project {
  public:
   Project(std::filesystem::path folder, ByName<std::string> environment);
@@ -41,12 +30,12 @@ class Project {
   /// Those nearest to the folder come first, and a very large tree is cut short.
   [[nodiscard]] std::vector<SourceFile> sources(Language language, std::initializer_list<std::string_view> words) const;
 
-  /// The Procfile's lines that have a word with each of these endings.
-  [[nodiscard]] std::vector<WorkerLine> workers(std::initializer_list<std::string_view> endings) const;
+  /// Takes a variable that the worker's own command sets.
+  void assign(const std::string& name, std::string value);
 
-  /// Whether the environment has the variable.
+  /// Whether the variable's value is the environment's.
   [[nodiscard]] bool exported(std::string_view name) const { return environment_.contains(name); }
-  /// From the environment, else from .env.
+  /// As it was assigned, else from the environment, else from .env.
   [[nodiscard]] std::optional<std::string> variable(std::string_view name) const;
 
  private:
@@ -54,7 +43,7 @@ class Project {
 
   std::filesystem::path folder_;
   ByName<std::string> environment_;
-  ByName<std::string> dotenv_;
+  ByName<std::string> unexported_;
 };
 
 }  // namespace queue

@@ -97,32 +97,75 @@ void build_sidekiq_command(const Project& project, const std::vector<SourceFile>
       fmt::format("command: Sidekiq{}, which loads {}", has_bundle ? " under Bundler" : "", loaded));
 }
 
-std::vector<std::string> queues_in_ruby(const std::vector<SourceFile>& sources) {
-  std::vector<std::string> queues;
-  for (const SourceFile& file : sources) {
-    for (const auto& names : {strings_after(file.tokens, {"queue_as"}), strings_after(file.tokens, {"queue_as", "(|{"}),
-                              strings_after(file.tokens, {"queue", ":|=>"}),
-                              strings_after(file.tokens, {"deliver_later_queue_name", "="})}) {
-      queues.insert(queues.end(), names.begin(), names.end());
-    }
-  }
-  return queues;
+/// The arguments of a call that may have no brackets: up to a line's end that does not leave them open.
+Tokens ruby_arguments(Tokens rest) {
+  constexpr std::size_t max_tokens = 200;
+  rest = rest.first(std::min(rest.size(), max_tokens));
+  const auto last = std::ranges::adjacent_find(rest, [](const Token& token, const Token& next) {
+    return next.starts_line && !token.is(",") && !token.is("(") && !token.is("{");
+  });
+  return last == rest.end() ? rest : Tokens(rest.begin(), last + 1);
 }
 
-/// From `config.redis = { url: ..., namespace: ... }`.
+void add_ruby_queues(const SourceFile& file, QueueClues& clues) {
+  const auto declare = [&](const std::vector<std::string>& names) {
+    clues.declared.insert(clues.declared.end(), names.begin(), names.end());
+  };
+  declare(strings_after(file.tokens, {"queue_as"}));
+  declare(strings_after(file.tokens, {"queue_as", "(|{"}));
+  declare(strings_after(file.tokens, {"deliver_later_queue_name", "="}));
+  for (const Tokens rest : after_each(file.tokens, {"sidekiq_options|default_job_options|default_worker_options"})) {
+    declare(strings_after(ruby_arguments(rest), {"queue", ":|=>"}));
+  }
+  std::ranges::move(strings_after(file.tokens, {"queue", ":|=>"}), std::back_inserter(clues.mentioned));
+}
+
+/// What the file first gives to a variable or constant; any other expression as it is.
+Tokens followed_ruby_value(const SourceFile& file, Tokens value) {
+  if (value.size() != 1 || value[0].is_string) return value;
+  const auto given = after_each(file.tokens, {value[0].text, "="});
+  return given.empty() ? value : first_expression(given.front(), Language::ruby);
+}
+
+/// From the `{ url: ..., db: ..., namespace: ... }` that is given to `config.redis`.
+void add_sidekiq_redis_options(const SourceFile& file, Tokens options, RedisClues& clues, std::string& prefix) {
+  const auto option = [&](std::string_view keys) {
+    const auto given = after_each(options, {keys, ":|=>"});
+    return given.empty() ? Tokens() : followed_ruby_value(file, first_expression(given.front(), Language::ruby));
+  };
+  const auto literal = [&](std::string_view key) {
+    const Tokens value = option(key);
+    const bool is_literal =
+        value.size() == 1 && is_plain_word(value[0].text) && (value[0].is_string || value[0].text.front() <= '9');
+    clues.is_partial = clues.is_partial || (!value.empty() && !is_literal);
+    return is_literal ? value[0].text : std::string();
+  };
+  const Tokens url = option("url");
+  add_redis_clues(url, clues);
+  for (const auto* key : {"host", "port", "db"}) {
+    if (std::string value = literal(key); !value.empty()) clues.parts[key] = std::move(value);
+  }
+  if (const std::string name = literal("namespace"); !name.empty()) prefix = name + ':';
+  const bool is_hash = !options.empty() && options.front().is("{") && after_each(options, {"*", "*"}).empty() &&
+                       after_each(options, {"merge"}).empty();
+  const bool is_url_unknown = !url.empty() && clues.variables.empty() && clues.fallback.empty();
+  clues.is_partial =
+      clues.is_partial || !is_hash || is_url_unknown || !option("password|username|path|sentinels|ssl").empty();
+}
+
 RedisClues read_sidekiq_redis(const Project& project, const std::vector<SourceFile>& sources, std::string& prefix) {
+  constexpr std::size_t max_settings_a_file = 8;
   RedisClues clues;
   for (const SourceFile& file : sources) {
     if (!mentions_ruby(file, {"Sidekiq", ".", "configure_server|configure_client"})) continue;
-    for (const Tokens rest : after_each(file.tokens, {"url|redis_url", ":|=>|="})) {
-      add_redis_clues(first_expression(rest, Language::ruby), clues);
-    }
-    for (const std::string& name : strings_after(file.tokens, {"namespace", ":|=>"})) {
-      if (is_plain_word(name)) prefix = name + ':';
-    }
+    auto settings = expressions_after(file.tokens, {".", "redis", "="}, Language::ruby);
+    settings.resize(std::min(settings.size(), max_settings_a_file));
+    for (const Tokens value : settings)
+      add_sidekiq_redis_options(file, followed_ruby_value(file, value), clues, prefix);
   }
   if (clues.variables.empty() && clues.fallback.empty()) {
-    clues = {{project.variable("REDIS_PROVIDER").value_or("REDIS_URL")}, "redis://localhost:6379/0"};
+    clues.variables = {project.variable("REDIS_PROVIDER").value_or("REDIS_URL")};
+    clues.fallback = "redis://localhost:6379/0";
     if (!is_plain_word(clues.variables[0]) || clues.variables[0].find(':') != std::string::npos) {
       clues.variables = {"REDIS_URL"};
     }
@@ -145,15 +188,15 @@ std::string example_ruby_job(const std::vector<SourceFile>& sources) {
 
 }  // namespace
 
-void detect_sidekiq(const Project& project, DetectedApplication& application) {
+void detect_sidekiq(Project& project, DetectedApplication& application) {
   const auto sources = project.sources(Language::ruby, {"sidekiq", "queue", "def perform"});
-  const auto workers = project.workers({"sidekiq"});
-  const auto named_files = option_values(workers, {"-C", "--config"});
+  const auto [worker, others] = choose_worker(project, {"sidekiq"}, application);
+  const auto named_files = option_values(worker, {"-C", "--config"});
   std::string file = project.has("config/sidekiq.yml.erb") ? "config/sidekiq.yml.erb" : "config/sidekiq.yml";
   if (!named_files.empty()) file = named_files.front();
   const auto uses_sidekiq = [](const SourceFile& each) { return mentions_ruby(each, {"Sidekiq|sidekiq"}); };
   const std::string gems = project.read("Gemfile") + project.read("Gemfile.lock") + project.read("gems.rb");
-  if (workers.empty() && !project.has(file) && gems.find("sidekiq") == std::string::npos &&
+  if (worker.words.empty() && !project.has(file) && gems.find("sidekiq") == std::string::npos &&
       std::ranges::none_of(sources, uses_sidekiq)) {
     throw InputError("there is no Sidekiq application here: no Gemfile, Procfile or Ruby file mentions Sidekiq");
   }
@@ -161,15 +204,19 @@ void detect_sidekiq(const Project& project, DetectedApplication& application) {
   std::string environment = "production";
   for (const auto* name : {"RACK_ENV", "RAILS_ENV", "APP_ENV"})
     environment = project.variable(name).value_or(environment);
-  for (const std::string& name : option_values(workers, {"-e", "--environment"})) environment = name;
+  for (const std::string& name : option_values(worker, {"-e", "--environment"})) environment = name;
   const SidekiqSettings settings = read_sidekiq_yaml(project.read(file), environment);
-  if (!adopt_command(workers, application)) build_sidekiq_command(project, sources, settings, application);
+  if (!adopt_command(worker, application)) build_sidekiq_command(project, sources, settings, application);
 
-  QueueClues queues{.served_in = "the Procfile", .default_queue = "default", .in_source = queues_in_ruby(sources)};
-  for (const std::string& value : option_values(workers, {"-q", "--queue"})) add_yaml_queues(value, queues.served);
+  QueueClues queues{.served_in = "the Procfile", .default_queue = "default"};
+  for (const SourceFile& each : sources) add_ruby_queues(each, queues);
+  for (const std::string& value : option_values(worker, {"-q", "--queue"})) add_yaml_queues(value, queues.served);
+  for (const WorkerLine& other : others) {
+    for (const std::string& value : option_values(other, {"-q", "--queue"})) add_yaml_queues(value, queues.of_others);
+  }
   if (queues.served.empty()) queues.served = settings.queues, queues.served_in = file;
   // Where Action Mailer's jobs go under the defaults of Rails before 6.1.
-  if (queues.served.empty() && project.has("app/mailers")) queues.in_source.emplace_back("mailers");
+  if (queues.served.empty() && project.has("app/mailers")) queues.declared.emplace_back("mailers");
   choose_queues(queues, application);
   if (std::ranges::any_of(sources, [](const SourceFile& each) {
         return mentions_ruby(each, {"queue_name_prefix", "="});
@@ -177,7 +224,7 @@ void detect_sidekiq(const Project& project, DetectedApplication& application) {
     application.cautions.emplace_back("ActiveJob has a queue_name_prefix. See that the names in from have it too.");
   }
 
-  const auto flags = option_values(workers, {"-c", "--concurrency"});
+  const auto flags = option_values(worker, {"-c", "--concurrency"});
   if (!adopt_concurrency(flags.empty() ? "" : last_number_in(flags.front()), "as in the Procfile", application) &&
       !adopt_concurrency(settings.concurrency, "as in " + file, application) &&
       !adopt_concurrency(project.variable("RAILS_MAX_THREADS").value_or(""), "RAILS_MAX_THREADS", application)) {

@@ -114,6 +114,15 @@ Tokens first_expression(Tokens tokens, Language language) {
   return tokens;
 }
 
+std::vector<Tokens> expressions_after(Tokens tokens, std::initializer_list<std::string_view> texts, Language language) {
+  std::vector<Tokens> expressions;
+  for (const Tokens rest : after_each(tokens, texts)) {
+    if (!expressions.empty() && rest.begin() < expressions.back().end()) continue;
+    if (const Tokens found = first_expression(rest, language); !found.empty()) expressions.push_back(found);
+  }
+  return expressions;
+}
+
 bool is_plain_word(std::string_view text) {
   return !text.empty() && std::ranges::all_of(text, [](char each) {
     return is_word_character(each) || std::string_view("-./:,=@+").find(each) != std::string_view::npos;

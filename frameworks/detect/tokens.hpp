@@ -33,6 +33,10 @@ enum class Language : std::uint8_t { ruby, python, php };
 /// end in Ruby and Python.
 [[nodiscard]] Tokens first_expression(Tokens tokens, Language language);
 
+/// The `first_expression` of each of `after_each`, but none that is within another, so that time stays linear.
+[[nodiscard]] std::vector<Tokens> expressions_after(Tokens tokens, std::initializer_list<std::string_view> texts,
+                                                    Language language);
+
 /// Whether a shell takes it as it is.
 [[nodiscard]] bool is_plain_word(std::string_view text);
 

@@ -142,6 +142,82 @@ def test_a_laravel_project(site: Site) -> None:
     assert "Set source.prefix" in init(site, "laravel", {}, APP_NAME="Größe")["cautions"]
 
 
+CELERY = 'app = Celery("app", broker="redis://a")\n'
+
+
+@pytest.mark.parametrize("framework, files, queues", [
+    ("celery", {"app.py": CELERY + """ROUTES = {"a": {"queue": "own"}}\napp.conf.task_routes = ROUTES
+queue = "audit"\napp.send_task("ml.train", queue="gpu")"""}, ["celery", "own"]),
+    ("sidekiq", {"app.rb": """include Sidekiq::Job\nsidekiq_options retry: 1,\n  queue: "own"
+log(queue: "audit")\nSidekiq::Client.push("queue" => "gpu")"""}, ["default", "own"]),
+    ("laravel", {"artisan": "", "app/A.php": """<?php A::dispatch()->onQueue('own');
+$broker = new Queue('audit'); $queue = 'gpu';"""}, ["default", "own"])])
+def test_what_may_be_another_programs_list_is_only_pointed_out(
+        site: Site, framework: str, files: dict[str, str], queues: list[str]) -> None:
+    app = init(site, framework, files)
+    assert app["from"] == queues and "may also go to audit, gpu." in app["cautions"]
+
+
+@pytest.mark.parametrize("framework, command, flags, usual", [
+    ("celery", "celery -A app worker", "-Q mail -c 20", "celery"),
+    ("sidekiq", "sidekiq", "-q mail -c 20", "default"),
+    ("laravel", "php artisan queue:work", "--queue=mail", "default")])
+def test_a_handler_stands_for_one_worker(site: Site, framework: str, command: str, flags: str, usual: str) -> None:
+    app = init(site, framework, {"artisan": "", "Procfile": f"mail: {command} {flags}\nworker: {command}"},
+               QUEUE_CONNECTION="redis")
+    assert (app["command"], app["from"]) == (command.split(), [usual]) and app.get("concurrency") != 20
+    assert "mail was left out" in app["cautions"] and "may also go to mail." in app["cautions"]
+
+
+def test_sidekiqs_redis_is_right_or_has_a_caution(site: Site) -> None:
+    def redis(options: str) -> tuple[str, bool]:
+        app = init(site, "sidekiq", {"app.rb": f"""
+            OPTIONS = {{ host: "b", port: 7001, db: 3 }}
+            Sidekiq.configure_server {{ |c| c.redis = {options} }}
+            get(url: "https://elsewhere", namespace: "other")"""})
+        assert "source" not in app
+        return app["url"], "Check redis.url" in app["cautions"]
+
+    assert redis("OPTIONS") == ("redis://b:7001/3", False)
+    assert redis('{ url: "redis://a:7001", db: 3 }') == ("redis://a:7001/3", False)
+    for options in ('{ url: "redis://a", password: "hunter2" }', "{ db: ENV['N'] }", "Settings.redis",
+                    "{ url: Settings.url }", '{ url: "#{ENV["REDIS_URL"]}/2" }'):
+        assert redis(options)[1], options
+
+    app = init(site, "sidekiq", {"app.rb": "", "Procfile": """
+        w: MYSQL_PWD=hunter2 A="b hunter2" REDIS_URL=redis://a:7001/4 sidekiq"""}, REDIS_URL="redis://b")
+    assert (app["command"], app["url"]) == ("REDIS_URL=redis://a:7001/4 sidekiq", "redis://a:7001/4")
+    assert "Export MYSQL_PWD, A " in app["cautions"]
+    for line in ("sh -c 'A=hunter2 sidekiq'", "A=${B:-hunter2} sidekiq", "run --password hunter2 sidekiq"):
+        assert "secret" in init(site, "sidekiq", {"Procfile": f"w: {line}"})["cautions"]
+
+
+def test_celerys_broker_is_right_or_has_a_caution(site: Site) -> None:
+    app = init(site, "celery", {"app.py": 'app = Celery(broker=os.environ["REDIS_URL"] + "/2")'}, REDIS_URL="redis://a")
+    assert "Check redis.url" in app["cautions"]
+    results = CELERY + "app.conf.result_backend_transport_options = {'global_keyprefix': 'results_'}\n"
+    app = init(site, "celery", {"app.py": results})
+    assert "source" not in app and not app["cautions"]
+    app = init(site, "celery", {"app.py": results + "app.conf.broker_transport_options['global_keyprefix'] = 'b_'"})
+    assert app["source"] == {"prefix": "b_"}
+
+
+def test_laravels_redis_is_right_or_has_a_caution(site: Site) -> None:
+    for lines, caution in (("REDIS_HOST=tls://default:hunter2@a", "Check redis.url"),
+                           ("REDIS_URL=redis://a\nREDIS_DB=5", "Check redis.url"),
+                           ("REDIS_PASSWORD=hunter2%41", "each % written as %25")):
+        assert caution in init(site, "laravel", {"artisan": "", ".env": lines})["cautions"]
+
+
+def test_brackets_that_never_close(site: Site) -> None:
+    """A search to the file's end from each of them would take minutes."""
+    for framework, name, start, part in (
+            ("sidekiq", "app.rb", "Sidekiq.configure_server\n", "c.redis=(url:("),
+            ("celery", "app.py", CELERY, "broker=(\n"),
+            ("laravel", "config/horizon.php", "<?php ", "queue=>[function viaQueue ")):
+        assert init(site, framework, {"artisan": "", name: start + part * (300_000 // len(part))})["from"]
+
+
 def test_a_config_elsewhere_runs_its_command_in_the_applications_folder(site: Site) -> None:
     site.write("artisan")
     site.write("etc/php", '#!/bin/sh\nls "$1"').chmod(0o755)
