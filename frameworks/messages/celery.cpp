@@ -107,6 +107,11 @@ CeleryMessage::CeleryMessage(std::string_view message) {
   head_.job_class = task.empty() && !is_plain_json_ ? std::string(unknown_task) : loose_json::string_value(task);
   if (head_.job_class.empty()) head_.fault = R"(it names no "task")";
   head_.eta = parse_eta(loose_json::string_value(eta));
+  // These call another task for each item, and `chunks` is made of them.
+  if (head_.job_class == "celery.map" || head_.job_class == "celery.starmap") {
+    constexpr std::array<std::string_view, 3> inner_task{"kwargs", "task", "task"};
+    head_.other_name = argument(inner_task).value_or("");
+  }
 }
 
 std::string_view CeleryMessage::body() {

@@ -34,6 +34,23 @@ TEST_CASE("A Celery task of either protocol has its name and arguments", "[messa
   }
 }
 
+TEST_CASE("A map or a chunk gets the entry of the task that it calls", "[messages]") {
+  HandlerConfig handler;
+  handler.framework = Framework::celery;
+  handler.jobs["app.summarize"].group = "tenant:{args.0}";
+  handler.jobs["app.summarize"].concurrency_group = "api";
+  const auto routing_of = [&](std::string_view task) {
+    return route_message(handler, celery_envelope(R"([[], {"task": {"task": "app.summarize"}, "it": [["a"]]}, {}])",
+                                                  fmt::format(R"("task": "{}")", task)));
+  };
+  for (const auto* task : {"celery.map", "celery.starmap"}) {
+    const Routing routing = routing_of(task);
+    CHECK(routing.job_class == "app.summarize");
+    CHECK((routing.options.group == "tenant:" && routing.options.concurrency_group == "api"));
+  }
+  CHECK_FALSE(routing_of("app.other").options.group);
+}
+
 TEST_CASE("A value that kombu wraps gives the text that it had before kombu did", "[messages]") {
   const std::string task =
       celery_task(R"([{"__type__": "uuid", "__value__": {"hex": "63c760a5ad6d46519e6f9c8b08c7ca1d"}},)"
