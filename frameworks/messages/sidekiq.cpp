@@ -1,5 +1,7 @@
 #include "frameworks/messages/sidekiq.hpp"
 
+#include <charconv>
+
 #include "frameworks/messages/loose_json.hpp"
 
 namespace queue {
@@ -18,6 +20,22 @@ std::optional<std::string> active_job_text(std::string_view value) {
   return loose_json::scalar_text(serializer.empty() ? global_id : inner);
 }
 
+/// Undoes Ruby's CGI.escape.
+std::string cgi_unescaped(std::string_view text) {
+  std::string plain;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char* digits = text.data() + at + 1;
+    unsigned char byte = 0;
+    if (text[at] == '%' && at + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2) {
+      plain += static_cast<char>(byte);
+      at += 2;
+    } else {
+      plain += text[at] == '+' ? ' ' : text[at];
+    }
+  }
+  return plain;
+}
+
 /// The 7 of "gid://app/Account/7?tenant=x".
 std::optional<std::string> id_of_record(std::string_view value) {
   const std::string global_id = loose_json::string_value(loose_json::child(value, "_aj_globalid"));
@@ -27,7 +45,7 @@ std::optional<std::string> id_of_record(std::string_view value) {
     if (slash == std::string_view::npos) return std::nullopt;
     rest.remove_prefix(slash + 1);
   }
-  return std::string(rest);
+  return cgi_unescaped(rest);
 }
 
 }  // namespace

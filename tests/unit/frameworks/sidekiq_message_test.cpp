@@ -38,6 +38,11 @@ TEST_CASE("A Sidekiq job has its class, queue and arguments", "[messages]") {
   CHECK_FALSE(route(Framework::sidekiq, R"({"class":"A","queue":"a\nb"})").options.queue);
 }
 
+TEST_CASE("A record's id gives the text that it would as a plain argument", "[messages]") {
+  const std::string job = active_job("A", R"([{"_aj_globalid":"gid://shop/Account/acme+corp%40x%2B%C3%A9%zz%4"}])");
+  CHECK(sidekiq_argument(job, "args.0.id") == "acme corp@x+é%zz%4");
+}
+
 TEST_CASE("An ActiveJob has the class and arguments of the wrapped job", "[messages]") {
   const std::string job = active_job(
       "Billing::NotifyJob",
