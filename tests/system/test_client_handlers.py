@@ -13,7 +13,7 @@ TRACE = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 COMMANDS = {kind: [sys.executable, "scripted.py", kind] for kind in ("plain", "threads", "async")} | {
     "node": ["node", "scripted.mjs"]}
 FAILURES = {"fail": "no luck", "fail deep": "deep", "escape": "", "put off badly": "a put-off takes seconds",
-            "count badly": "tokens must be", "return no JSON": "serializ"}
+            "count badly": "tokens must be", "return no JSON": "serializ", "return NaN": "JSON", "exit": "enough"}
 
 
 @pytest.fixture
@@ -71,6 +71,17 @@ def test_a_process_answers_what_it_has_and_exits_at_end_of_file(site, scripted, 
         said = subprocess.check_output(["sh", "-c", 'exec "$@" 3<&0 4>&1', "sh", *COMMANDS[kind]], input=sent,
                                        cwd=site.folder, env=site.env, text=True, timeout=30)
         assert said.count('"ok":true') == answers
+
+
+@pytest.mark.parametrize("kind", ["plain", "threads", "async"])
+def test_a_payload_that_python_refuses_fails_alone(site, scripted, kind):
+    payloads = ["1" * 5000, "[" * 100_000 + "]" * 100_000, '{"do":"echo"}']
+    sent = "".join(f'{{"id":"{id}","attempt":1,"max_attempts":1,"queue":"q","handler":"job","payload":{payload}}}\n'
+                   for id, payload in enumerate(payloads))
+    said = subprocess.check_output(["sh", "-c", 'exec "$@" 3<&0 4>&1', "sh", *COMMANDS[kind]], input=" " + sent,
+                                   cwd=site.folder, env=site.env, text=True, timeout=60)
+    replies = {reply["id"]: reply["ok"] for reply in map(json.loads, said.splitlines()) if "ok" in reply}
+    assert replies == {"0": False, "1": False, "2": True}
 
 
 @pytest.mark.parametrize("kind", ["plain", "async", "node"])

@@ -31,6 +31,15 @@ function failure(error) {
   return { error: Buffer.from(text.slice(0, ERROR_LENGTH)).toString(), retry: !(error instanceof PermanentError) };
 }
 
+/** A replacer that refuses what JSON.stringify would drop, empty or turn into null.
+ * @param {string} _ @param {unknown} value */
+function onlyJson(_, value) {
+  const isLost = typeof value === "number" ? !Number.isFinite(value)
+    : ["function", "symbol"].includes(typeof value) || [Map, Set, Promise].some((type) => value instanceof type);
+  if (isLost) throw new TypeError(`cannot serialize ${inspect(value, { depth: -1 })} as JSON`);
+  return value;
+}
+
 /**
  * Runs the job of a line, and replies.
  * @param {string} line
@@ -40,7 +49,7 @@ function failure(error) {
 async function answer(line, handle, write) {
   const fields = withCamelKeys(JSON.parse(line));
   /** @param {object} message */
-  const say = (message) => write(`${JSON.stringify({ id: fields.id, ...message })}\n`);
+  const say = (message) => write(`${JSON.stringify({ id: fields.id, ...message }, onlyJson)}\n`);
   /** @type {number | undefined} */
   let tokens;
   /** @type {import("../types").Job} */

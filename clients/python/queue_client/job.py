@@ -47,6 +47,10 @@ def _described(error: BaseException) -> str:
     return whole.rstrip()
 
 
+def _line(**fields: object) -> bytes:
+    return json_bytes(fields) + b"\n"
+
+
 class Job:
     """What a handler is called with."""
 
@@ -82,7 +86,7 @@ class Job:
         self._tokens = int(count)
 
     def _say(self, **fields: object) -> None:
-        self._write(json_bytes(dict(id=self.id, **fields)) + b"\n")
+        self._write(_line(id=self.id, **fields))
 
     def _succeed(self, result: object) -> None:
         self._say(ok=True, result=result, tokens=self._tokens)
@@ -94,3 +98,15 @@ class Job:
         else:
             self._say(ok=False, error=_described(error), retry=not isinstance(error, PermanentError),
                       tokens=self._tokens)
+
+
+def read_job(line: bytes, write: Callable[[bytes], None]) -> Job | None:
+    """Fails the attempt if Python refuses the payload, as it does thousands of digits and deep nesting."""
+    if line.isspace():  # a process that gets no job still gets the space that asks whether it is ready
+        return None
+    try:
+        return Job(line, write)
+    except (ValueError, RecursionError) as error:
+        head = json.loads(line.partition(b',"payload":')[0] + b"}")
+        write(_line(id=head["id"], ok=False, error=f"Python cannot read the payload: {error}"))
+        return None

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import BinaryIO, cast
 
-from .job import Job
+from .job import Job, read_job
 
 _JOBS, _REPLIES = 3, 4
 _LONGEST_LINE = 32 << 20
@@ -40,10 +40,12 @@ def _pipes() -> Iterator[tuple[BinaryIO, Callable[[bytes], None]]]:
         yield jobs, write
 
 
-def _answer(handle: Callable[[Job], object], job: Job, failures: type[BaseException]) -> None:
+def _answer(handle: Callable[[Job], object], job: Job) -> None:
     try:
         job._succeed(handle(job))
-    except failures as error:
+    except BaseException as error:  # sys.exit() too
+        if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
+            raise
         job._fail(error)
 
 
@@ -56,12 +58,11 @@ def serve(handle: Callable[[Job], object], *, threads: int = 1) -> None:
     if inspect.iscoroutinefunction(handle) or inspect.iscoroutinefunction(type(handle).__call__):
         return asyncio.run(serve_async(cast(Callable[[Job], Awaitable[object]], handle)))
     with _pipes() as (lines, write), ThreadPoolExecutor(threads) as pool:
-        # A process that gets no job still gets the space that asks whether it is ready.
-        for job in (Job(line, write) for line in lines if not line.isspace()):
+        for job in filter(None, (read_job(line, write) for line in lines)):
             if threads == 1:
-                _answer(handle, job, Exception)
-            else:  # sys.exit() would end only the thread, and leave the job unanswered
-                pool.submit(_answer, handle, job, BaseException)
+                _answer(handle, job)
+            else:
+                pool.submit(_answer, handle, job)
 
 
 async def serve_async(handle: Callable[[Job], Awaitable[object]]) -> None:
@@ -71,9 +72,9 @@ async def serve_async(handle: Callable[[Job], Awaitable[object]]) -> None:
     async def answer(job: Job) -> None:
         try:
             job._succeed(await handle(job))
-        except (Exception, asyncio.CancelledError) as error:
+        except BaseException as error:
             # Unless all is being shut down, a cancellation came from something that the job awaited.
-            if serving and serving.cancelling():
+            if isinstance(error, KeyboardInterrupt) or serving and serving.cancelling():
                 raise
             job._fail(error)
 
@@ -84,5 +85,5 @@ async def serve_async(handle: Callable[[Job], Awaitable[object]]) -> None:
         with contextlib.closing(transport):
             async with asyncio.TaskGroup() as tasks:
                 async for line in lines:
-                    if not line.isspace():
-                        tasks.create_task(answer(Job(line, write)))
+                    if job := read_job(line, write):
+                        tasks.create_task(answer(job))

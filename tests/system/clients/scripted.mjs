@@ -17,6 +17,8 @@ await serve(async (job) => {
     case "fail": throw new Error(`no luck${"!".repeat(5000)}`);
     case "fail deep": return recurse(100);
     case "escape": throw null;
+    case "exit": throw "enough";
+    case "return NaN": return [NaN];
     case "give up": throw new PermanentError("no such document");
     case "put off": throw new PutOff(3600, "rate limited", { pause: true });
     case "put off badly": throw new PutOff(NaN);

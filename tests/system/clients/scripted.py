@@ -27,6 +27,10 @@ def outcome(job: Job) -> Any:
             recurse(100)
         case "escape":
             raise {"threads": SystemExit, "async": asyncio.CancelledError}.get(sys.argv[1], StopIteration)
+        case "exit":
+            sys.exit("enough")
+        case "return NaN":
+            return [float("nan")]
         case "give up":
             raise PermanentError("no such document")
         case "put off":
