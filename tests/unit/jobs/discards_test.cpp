@@ -78,6 +78,43 @@ TEST_CASE_METHOD(Discarding, "A framework's job that is cancelled outside its wo
   CHECK(waiting().empty());
 }
 
+TEST_CASE_METHOD(Discarding, "A tenant's removal leaves no payload in a discard", "[discards]") {
+  const std::string payload(GENERATE(10U, 5000U), 'p');
+  const auto cancel_for = [&](const std::string& group) {
+    command("cancel", {push_of_class("Mail", {.group = group, .payload = payload})});
+  };
+  cancel_for("gone");
+  const std::string id = waiting().at(0);
+  bool has_record = false;
+  SECTION("waiting") {}
+  SECTION("running") { take(); }
+  SECTION("dead") {
+    end({take().at(0), "dead"});
+    CHECK(call("inspect", {id}).at(1) == payload);
+  }
+  SECTION("cancelled") {
+    command("cancel", {id});
+    has_record = true;
+  }
+  SECTION("succeeded") {
+    end({take().at(0), "succeeded"});
+    has_record = true;
+  }
+  cancel_for("gone too");
+  std::string cursor;
+  do {
+    cursor = command("remove_group", {"gone", "erase", cursor}).at(0);
+  } while (!cursor.empty());
+  if (has_record) {
+    CHECK(call("inspect", {id}).at(1).empty());
+  } else {
+    CHECK(try_call("inspect", {id}).parts.empty());
+  }
+  CHECK(redis({"HEXISTS", "{queue}:blobs", id}) == Strings{"0"});
+  REQUIRE(waiting().size() == 1);
+  CHECK(redis({"ZRANGE", "{queue}:discards", "0", "-1"}) == Strings{"gone too\t" + waiting()[0]});
+}
+
 TEST_CASE_METHOD(Discarding, "Nothing else leaves a discard", "[discards]") {
   SECTION("a job without a class") { command("cancel", {push({})}); }
   SECTION("another handler") { command("cancel", {push_of_class("Mail", {.handler = "b"})}); }
