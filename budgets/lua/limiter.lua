@@ -54,27 +54,31 @@ function Limiter.reserved(account, rank)
 end
 
 -- How many jobs of so many tokens the rate lets start now. Whether the tokens fit its window is for Limiter.short.
+-- Then, as from Pace.slots, when one may and how much they may take.
 local function slots_under(account, route, rate, tokens, reserved)
   local unit = rate.of == 'rate' and 1 or tokens or 0
   if unit == 0 then return NEVER end
   if Clock.doubted_until() then return 0, Clock.doubted_until() end
   local used = Window.used(account, rate)
   if used + unit > rate.max then return rate.of == 'rate' and 0 or NEVER end
-  local paced, opens = Pace.slots(account, route, rate, unit, used, reserved)
-  return rate.of == 'rate' and math.min(paced, rate.max - used - reserved) or paced, opens
+  local paced, opens, allowance = Pace.slots(account, route, rate, unit, used, reserved)
+  if rate.of == 'rate' then return math.min(paced, rate.max - used - reserved), opens end
+  return paced, opens, allowance
 end
 
--- How many more jobs of this rank and so many tokens may start, and the setting that allows no more.
+-- How many more jobs of this rank and so many tokens may start, the setting that allows no more, and its rate. Last
+-- come the tokens that the pace allows a batch which starts with such a job.
 function Limiter.slots(account, route, rank, tokens)
   local limits, _, _, reserved, own_limit = Limits.of(account, route), Limiter.reserved(account, rank)
-  local rates, setting, tightest = limits.rates, 'limit', nil
+  local rates, setting, tightest, allowance = limits.rates, 'limit', nil, NEVER
   local limit = limits.limit or NEVER
   local slots = (own_limit and own_limit < limit and own_limit or limit) - account.running - reserved
   for i = 1, #rates do
-    local left = slots_under(account, route, rates[i], tokens, reserved)
+    local left, _, allowed = slots_under(account, route, rates[i], tokens, reserved)
+    if allowed and allowed < allowance then allowance = allowed end
     if left < slots then slots, setting, tightest = left, rates[i].of, rates[i] end
   end
-  return slots, setting, tightest
+  return slots, setting, tightest, allowance
 end
 
 -- The cost and tokens that a job of this rank may take, and the tightest token rate.

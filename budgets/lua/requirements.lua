@@ -150,7 +150,9 @@ end
 
 local function room_in(account, needs)
   if Limiter.closed(account, needs.route) then return 0, 0, 0 end
-  return Limiter.slots(account, needs.route, needs.rank, needs.tokens), Limiter.spare(account, needs.rank)
+  local slots, _, _, allowance = Limiter.slots(account, needs.route, needs.rank, needs.tokens)
+  local cost, tokens = Limiter.spare(account, needs.rank)
+  return slots, cost, math.min(tokens, allowance)
 end
 
 -- How many jobs, how much cost and how many tokens may start now; nothing if this job has an obstacle. Most have none,

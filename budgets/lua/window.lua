@@ -1,14 +1,14 @@
 -- Sliding windows of an account's starts and tokens, by the steady clock.
--- `account.windows[length]` is a flat list of buckets, oldest first. A bucket is four numbers: the time of its latest
--- start, its starts, their tokens, and the time of its first start. It spans a sixtieth of the window and counts from
--- its latest start, so a rate can be under-used by that much and never passed.
+-- `account.windows[length]` is a flat list of buckets, oldest first. A bucket is five numbers: the time of its latest
+-- start, its starts, their tokens, the time of its first start, and the mean tokens of its latest batch. It spans a
+-- sixtieth of the window and counts from its latest start, so a rate can be under-used by that much and never passed.
 
 local Clock = require('store/lua/clock')
 
 local Window = {}
 
 local BUCKET_COLUMN = { rate = 1, token_rate = 2 }
-local BUCKET_WIDTH = 4
+local BUCKET_WIDTH = 5
 
 Window.BUCKET_COLUMN, Window.BUCKET_WIDTH = BUCKET_COLUMN, BUCKET_WIDTH
 
@@ -71,7 +71,7 @@ function Window.record(account, rates, starts, tokens)
       last = #buckets + 1
       buckets[last], buckets[last + 1], buckets[last + 2], buckets[last + 3] = now, 0, 0, now
     end
-    buckets[last] = math.max(buckets[last], now)
+    buckets[last], buckets[last + 4] = math.max(buckets[last], now), math.ceil(tokens / starts)
     buckets[last + 1], buckets[last + 2] = buckets[last + 1] + starts, buckets[last + 2] + tokens
   end
 end

@@ -15,6 +15,7 @@ local Hooks = require('jobs/lua/hooks')
 local Job = require('jobs/lua/job')
 local LaneSets = require('jobs/lua/lane_sets')
 local Lanes = require('jobs/lua/lanes')
+local Pace = require('budgets/lua/pace')
 local Queues = require('jobs/lua/queues')
 local Requirements = require('budgets/lua/requirements')
 local Running = require('jobs/lua/running')
@@ -91,6 +92,7 @@ local function charge(claim, lane, needs, first, last, count, cost, tokens)
     Accounts.charge(account, count, cost)
     if limits.has_rates or account.windows then
       Window.record(account, limits.rates, count, tokens)
+      Pace.note_starts(account, count, tokens)
       Accounts.change(account)
     end
     if limits.any or has_own_limit or account.taken_from then Handover.note_take(account, lane, claim.request) end

@@ -12,6 +12,8 @@ local Text = require('store/lua/text')
 local Waiting = {
   MEMBER_PATTERN = '^([^\t]*\t...............)(.............)', -- a prefix and a stamp, for jobs/lua/sections.lua
 }
+local GOLDEN_RATIO = (1 + 5 ^ 0.5) / 2
+
 local added -- '0' and a member, for each
 local removed
 local outdated -- the routes for which Redis does not have the right entries from their lanes' heads on
@@ -56,12 +58,17 @@ function Waiting.remove(route, member)
   outdate(route)
 end
 
--- Up to `count` members of the route's lane, from the one with that stamp on.
-function Waiting.members(route, stamp, count)
-  if outdated and outdated[route] then save() end
+-- Up to `count` members of the route's lane, from the one with that stamp on. They may miss this call's changes.
+function Waiting.saved_members(route, stamp, count)
   local prefix = route.prefix
   return Db.read('ZRANGEBYLEX', 'waiting', '[' .. prefix .. stamp, '(' .. prefix .. '~', 'LIMIT', '0',
     Text.number(count))
+end
+
+-- The same with those changes.
+function Waiting.members(route, stamp, count)
+  if outdated and outdated[route] then save() end
+  return Waiting.saved_members(route, stamp, count)
 end
 
 function Waiting.entry(route, member) return string.sub(member, #route.prefix + 1) end
@@ -98,6 +105,19 @@ function Waiting.sample(count)
   count = math.min(count, total)
   for i = 1, count do
     local place = math.floor((i - 0.5) * total / count)
+    members[i] = Db.read('ZRANGE', 'waiting', place, place)[1]
+  end
+  return members
+end
+
+-- Up to so many of the members that start with that text, one from each equal stretch. The places within the stretches
+-- vary, so that a pattern in the pushes cannot hide from the sample.
+function Waiting.scattered(start, count)
+  local before = start == '' and 0 or Db.read('ZLEXCOUNT', 'waiting', '-', '(' .. start)
+  local members, total = {}, start == '' and Db.read('ZCARD', 'waiting') or Waiting.count_under(start)
+  if total <= count then return total > 0 and Db.read('ZRANGE', 'waiting', before, before + total - 1) or members end
+  for i = 1, count do
+    local place = before + math.floor((i - 1 + i * GOLDEN_RATIO % 1) * total / count)
     members[i] = Db.read('ZRANGE', 'waiting', place, place)[1]
   end
   return members

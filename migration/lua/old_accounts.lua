@@ -9,13 +9,21 @@ local OldAccounts = {}
 
 local ACCOUNTS_A_CALL = 200
 
+-- A bucket of format 1 lacks the last number of those in budgets/lua/window.lua.
+local function widen(windows)
+  for _, buckets in pairs(windows) do
+    for i = #buckets + 1, 5, -4 do table.insert(buckets, i, 0) end
+  end
+  return windows
+end
+
 local function add(id, running, cost, waiting, delayed, _, paused_until, windows)
   local is_queue = string.sub(id, 1, 1) == 'q'
   if not (is_queue or running > 0 or paused_until or windows) then return end
   local account = Accounts.get(id)
   Accounts.charge(account, running, cost)
   -- The steady clock starts out as Redis's, which these went by.
-  account.paused_until, account.windows = paused_until, windows
+  account.paused_until, account.windows = paused_until, windows and widen(windows)
   if is_queue then
     account.waiting, account.delayed = account.waiting + waiting, account.delayed + delayed
     Db.write('UNLINK', 'heads:' .. account.name)

@@ -139,7 +139,7 @@ bool Model::rate_admits(const std::string& account, const Limits& limits, const 
       // A handler's move from one of these groups to the other can pass for a renaming, which keeps the window.
       const bool is_inherited = duty == Duty::must && is_provider(account) && is_provider(start.account);
       if (!counts || (start.account != account && !is_inherited)) continue;
-      // The store may be spreading its starts; tests/unit/jobs/fairness_test.cpp holds it to its pace.
+      // The store may be spreading its starts; tests/unit/jobs/pace_test.cpp holds it to its pace.
       if (duty == Duty::must) return false;
       needed += of_tokens ? start.tokens : 1;
     }
