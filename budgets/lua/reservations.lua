@@ -53,16 +53,19 @@ function Reservations.any_slot(account)
   return false
 end
 
+-- For a lane that keeps a reservation in another account, or else is dropped.
+function Reservations.give_up(lane, account)
+  lane.reserved_in[account.id] = nil
+  withdraw_from(account, lane)
+  Accounts.open_up(account)
+end
+
 -- Gives up the lane's reservations, except the one in the account `kept`.
 function Reservations.drop(lane, kept)
   if not lane.reservation_number then return end
   for id in pairs(lane.reserved_in) do
     local account = Accounts.get(id)
-    if account ~= kept then
-      lane.reserved_in[id] = nil
-      withdraw_from(account, lane)
-      Accounts.open_up(account)
-    end
+    if account ~= kept then Reservations.give_up(lane, account) end
   end
   if not next(lane.reserved_in) then
     lane.reservation_number, lane.reserved_in, lane.offer_ends = nil, nil, nil

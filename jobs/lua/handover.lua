@@ -3,6 +3,7 @@
 -- other job reserves a slot, and loses it again if its pool does not come for it.
 
 local Call = require('store/lua/call')
+local Crowding = require('jobs/lua/crowding')
 local Lanes = require('jobs/lua/lanes')
 local Limits = require('budgets/lua/limits')
 local Members = require('fleet/lua/members')
@@ -47,8 +48,10 @@ end
 
 -- Whether the lane, which finds the account full, would be passed over for good unless it reserved a slot.
 function Handover.needs_slot(lane, obstacle, claimant)
-  if obstacle.max then return obstacle.account.taken_from ~= lane.tag end
-  return not is_seen_by_taker(obstacle.account, lane, claimant) or Reservations.any_slot(obstacle.account)
+  local account = obstacle.account
+  if obstacle.max then return account.taken_from ~= lane.tag end
+  return lane.reservation_number or not is_seen_by_taker(account, lane, claimant) or Reservations.any_slot(account)
+    or Crowding.is_outrun(lane, account, true)
 end
 
 local function could_start(lane)
@@ -69,12 +72,26 @@ local offer_timer = Timers.define('o', function(tag)
   end
 end)
 
+-- The lane's queue may have filled since it reserved in the account. It then waits its turn there, and the account's
+-- room goes to others meanwhile.
+local function fall_back_to_queue(lane, account)
+  local definition = Crowding.is_widest(lane.route, account) and Limits.definitions(lane.route.handler)[1]
+  local needs = definition and Requirements.of_head(lane, definition)
+  local obstacle = needs and Requirements.obstacle(needs, 'set')
+  if not obstacle or obstacle.kind ~= 'full' or obstacle.account.kind ~= 'q' then return end
+  Reservations.make(lane, needs, obstacle)
+  Reservations.give_up(lane, account)
+  Lanes.change(lane)
+end
+
 -- Starts the clock for each job that has reserved in the account and could start now. A pool that is dead, frozen or
 -- busy then holds up the others only once: only a claim or a survey reserves.
 function Handover.watch(account)
   for _, reservation in ipairs(account.reservations or {}) do
     local lane = Lanes.get(reservation.tag)
-    if not lane.offer_ends and could_start(lane) then
+    if not could_start(lane) then
+      fall_back_to_queue(lane, account)
+    elseif not lane.offer_ends then
       lane.offer_ends = Call.now + OFFER_MS
       Lanes.change(lane)
       offer_timer.set(lane.tag, lane.offer_ends)

@@ -193,8 +193,8 @@ function LaneSets.remove(set, lane)
   count_ready(set, -1)
 end
 
-function LaneSets.score(lane)
-  return (100 - lane.priority) * PRIORITY_STEP + (lane.reservation_number or UNRESERVED + lane.round)
+function LaneSets.score(lane, round)
+  return (100 - lane.priority) * PRIORITY_STEP + (lane.reservation_number or UNRESERVED + (round or lane.round))
 end
 
 -- The lowest score of a lane of that priority that has not reserved.

@@ -27,8 +27,9 @@ function Parking.set(set, lane, account, for_now)
   if (for_now or nil) ~= lane.parked_for_now then LaneSets.count_parked_for_now(set, for_now and 1 or -1) end
   lane.parked_for_now = for_now or nil
   Lanes.change(lane)
+  -- The rounds of different queues cannot be compared, but the numbers of their turns can.
   local member = account
-    and string.format('%s\t%014x%011x\t%s', account.id, LaneSets.score(lane), lane.number, lane.tag)
+    and string.format('%s\t%014x%011x\t%s', account.id, LaneSets.score(lane, 0), lane.number, lane.tag)
   if member == lane.parked_as then return end
   if lane.parked_on then
     local before = Accounts.get(lane.parked_on)

@@ -4,6 +4,7 @@ local Accounts = require('budgets/lua/accounts')
 local Ages = require('jobs/lua/ages')
 local Cache = require('store/lua/cache')
 local Call = require('store/lua/call')
+local Crowding = require('jobs/lua/crowding')
 local Deferrals = require('budgets/lua/deferrals')
 local Hook = require('store/lua/hook')
 local IdlePool = require('jobs/lua/idle_pool')
@@ -75,9 +76,10 @@ local function close(set, lane)
 end
 
 -- A lane stays ready until its turn comes, and it may reserve, if jobs that fit would otherwise keep it out for good:
--- it is short, or other lanes keep its group above the lane's own limit.
+-- it is short, other lanes keep its group above the lane's own limit, or they outrun it.
 local function has_yet_to_reserve(lane, obstacle)
-  local is_crowded_out = obstacle.kind == 'full' and obstacle.max and obstacle.account.taken_from ~= lane.tag
+  local is_crowded_out = obstacle.kind == 'full' and obstacle.account.taken_from ~= lane.tag
+    and (obstacle.max or Crowding.is_outrun(lane, obstacle.account))
   return (obstacle.kind == 'short' or is_crowded_out) and not Reservations.covers(lane, obstacle)
 end
 

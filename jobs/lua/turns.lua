@@ -3,9 +3,10 @@
 -- a turn in the next round.
 --
 -- Turns belong to a lane's owner: its own group, else its handler's group, else its handler. An owner has one turn a
--- round, so it gains nothing by having many lanes. Each handler that it has jobs of holds a place, and its places take
--- the coming rounds one after another. The lanes of one place share its turn. When one of them is served the others are
--- left with the old turn, which the claim that meets them mends.
+-- round, so it gains nothing by having many lanes. Each handler and provider that it has jobs of holds a place, and its
+-- places take the coming rounds one after another. The lanes of one place share its turn. When one of them is served
+-- the others are left with the old turn, which the claim that meets them mends. So a lane that waits for another
+-- provider must not share it, or it would lose its turn over and over.
 --
 -- An owner with a weight has that many turns a round: until it has had them, it goes to the back of the same round.
 -- `turns` counts those that it has been given there, and is nil for one.
@@ -37,8 +38,9 @@ local PLACES = CachedRows.define({
 
 local function place_of(lane)
   if not lane.place then
-    local id = lane.owner .. '\t' .. lane.route.queue
-    lane.place = PLACES.get(id .. '\t' .. lane.route.handler)
+    local route = lane.route
+    local id, provider = lane.owner .. '\t' .. route.queue, route.provider_group
+    lane.place = PLACES.get(id .. '\t' .. route.handler .. (provider and '\t' .. provider or ''))
     lane.place.owner = lane.place.owner or OWNERS.get(id)
   end
   return lane.place

@@ -135,6 +135,67 @@ TEST_CASE_METHOD(GreedyPools, "A job with a limit of its own starts once its bus
   CHECK(running.size() == 4);
 }
 
+// How many others start before the job, while random ones end.
+int starts_before(GreedyPools& pools, Push job) {
+  std::mt19937 dice(GENERATE(1U, 2U, 3U));
+  pools.answer_hints();
+  for (int ended = 0; ended < 20; ++ended) pools.end_one(dice());
+  job.payload = "late";
+  pools.push(job);
+  pools.starts.clear();
+  pools.answer_hints();
+  while (pools.starts.size() < 100 && std::ranges::count(pools.starts, "late") == 0) pools.end_one(dice());
+  return static_cast<int>(std::ranges::find(pools.starts, "late") - pools.starts.begin());
+}
+
+TEST_CASE_METHOD(GreedyPools, "A job that needs two busy limits gets both") {
+  const std::string api = GENERATE("concurrency_limit = 2", "cost_budget = 2");
+  const auto [narrow, busy] = GENERATE(std::pair{"[groups.'t:*']\nconcurrency_limit = 2\n", Push{.group = "t:0"}},
+                                       std::pair{"[queues.mail]\nconcurrency_limit = 2\n", Push{.queue = "mail"}});
+  const auto [handler, provider] = GENERATE(std::pair{"llm", ""}, std::pair{"a", "api"});
+  INFO(api << narrow << handler);
+  join("s", fmt::format("{}[groups.api]\n{}\n[handlers.a]\n[handlers.llm]\nconcurrency_group = 'api'\n", narrow, api));
+  push_many(150, busy);
+  for (int tenant = 1; tenant <= 5; ++tenant)
+    push_many(30, {.handler = handler, .group = fmt::format("t:{}", tenant), .provider = provider});
+  CHECK(starts_before(*this, {.handler = handler, .queue = busy.queue, .group = busy.group, .provider = provider}) <=
+        30);
+}
+
+TEST_CASE_METHOD(GreedyPools, "A group with jobs of many handlers parked still gets to its job in another queue") {
+  std::string toml = "[groups.'t:*']\nconcurrency_limit = 2\n[groups.closed]\nconcurrency_limit = 0\n[handlers.a]\n";
+  for (int handler = 0; handler < 12; ++handler) toml += fmt::format("[handlers.h{}]\n", handler);
+  join("s", toml);
+  // This keeps the queue's count of rounds, which gets far ahead of the other's.
+  push({.queue = "mail", .group = "closed"});
+  push_many(300, {.queue = "mail", .group = "t:1"});
+  run_all();
+  for (int handler = 0; handler < 12; ++handler)
+    push_many(15, {.handler = fmt::format("h{}", handler), .queue = "bulk", .group = "t:0"});
+  CHECK(starts_before(*this, {.queue = "mail", .group = "t:0"}) <= 14);
+}
+
+TEST_CASE_METHOD(FleetOfOne, "A reservation does not idle a provider while the job's queue is full") {
+  join("s",
+       "[queues.reports]\nconcurrency_limit = 1\n[groups.api]\ncost_budget = 4\n"
+       "[handlers.a]\nconcurrency_group = 'api'\n[handlers.b]\n");
+  push({});
+  const Strings first = take();
+  const std::string costly = push({.queue = "reports", .cost = 4});
+  REQUIRE(take().empty());
+  const std::string slow = push({.handler = "b", .queue = "reports"});
+  REQUIRE(take() == Strings{slow});
+  const std::string cheap = push({});
+  end({first.at(0)});
+  CHECK(take() == Strings{cheap});
+
+  push({.handler = "b", .queue = "reports"});
+  end({slow});
+  CHECK(take().empty());
+  end({cheap});
+  CHECK(take() == Strings{costly});
+}
+
 TEST_CASE_METHOD(FleetOfOne, "One push wakes one idle pool, and the others if more is left or that pool is silent") {
   for (const char* pool : {"t", "u", "s"}) join(pool, "[handlers.a]\n");
   settle();

@@ -247,13 +247,14 @@ std::int64_t Model::weight_of(const std::string& group) const {
   return weight;
 }
 
-// A group's handlers take its turns one after another, so a job may wait one round for each of them. In a round,
-// its rival has as many turns as its weight.
+// A group's handlers, each with each provider, take its turns one after another, so a job may wait one round for each
+// of them. In a round, its rival has as many turns as its weight.
 bool Model::has_waited_its_rounds(const Job& job, const Push& rival) const {
-  const auto place_of = [](const Push& push) { return std::tie(push.queue, push.group, push.handler); };
-  std::set<std::string> handlers;
+  const auto place_of = [](const Push& push) { return std::tie(push.queue, push.group, push.handler, push.provider); };
+  std::set<std::pair<std::string, std::string>> handlers;
   for (const auto& [id, each] : jobs_) {
-    if (each.push.queue == job.push.queue && each.push.group == job.push.group) handlers.insert(each.push.handler);
+    if (each.push.queue == job.push.queue && each.push.group == job.push.group)
+      handlers.emplace(each.push.handler, each.push.provider);
   }
   std::int64_t turns_of_rival = 0;
   for (auto batch = batches_.begin() + job.in_line_since; batch != batches_.end(); ++batch) {
@@ -279,7 +280,8 @@ void Model::check_order(const Job& job, const Supervisor& supervisor, const Rese
     expect(theirs.priority == mine.priority, job.id + " went before the more urgent " + id);
     if (had_reserved || !mine.group.starts_with("t:") || !theirs.group.starts_with("t:")) continue;
     if (theirs.group == mine.group) {
-      expect(theirs.handler != mine.handler || id > job.id, job.id + " went before the older " + id);
+      expect(theirs.handler != mine.handler || theirs.provider != mine.provider || id > job.id,
+             job.id + " went before the older " + id);
     } else if (theirs.handler == mine.handler ? taken.leads_batch : taken.leads_claim) {
       expect(!has_waited_its_rounds(other, mine), job.id + " took the turn of " + id);
     }
