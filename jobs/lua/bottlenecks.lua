@@ -58,6 +58,8 @@ end
 -- Whether the account, which has refused the set's lane, is shut for all that would follow it.
 function Bottlenecks.is_shut(set, lane, account)
   if set.queue.ready == 1 and Call.meta.active <= 1 then return false end
+  -- The first lane that has not reserved must still be looked at, since it may be outrun; see jobs/lua/crowding.lua.
+  if account.kind == 'q' and lane.reservation_number then return false end
   if not set.suffix then name_bottlenecks(set) end
   return refuses_least(set, account, { priority = lane.priority })
 end

@@ -29,7 +29,7 @@ local function takes_from(lane, account)
   return false
 end
 
--- For an account that is full: whether it last went to a job that lacks one of the lane's wider limits. With
+-- For an account that lacks room: whether it last went to a job that lacks one of the lane's wider limits. With
 -- `is_missing_turn`, that limit must also have a slot for the lane right now.
 function Crowding.is_outrun(lane, account, is_missing_turn)
   local route, last = lane.route, account.taken_from

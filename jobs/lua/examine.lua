@@ -4,6 +4,7 @@
 local Accounts = require('budgets/lua/accounts')
 local Bottlenecks = require('jobs/lua/bottlenecks')
 local Call = require('store/lua/call')
+local Crowding = require('jobs/lua/crowding')
 local Deferrals = require('budgets/lua/deferrals')
 local Handover = require('jobs/lua/handover')
 local LaneSets = require('jobs/lua/lane_sets')
@@ -62,7 +63,9 @@ local function may_reserve(lane, obstacle, claimant)
     and not (can_start(claimant, handler) and Handover.needs_slot(lane, obstacle, claimant)) then
     return false
   end
-  return not Reservations.any_ahead_of(lane, account, claimant) and Limits.is_served(lane.route)
+  -- The jobs that outrun a lane may reserve one after another, so that one is always ahead.
+  return (not Reservations.any_ahead_of(lane, account, claimant) or Crowding.is_outrun(lane, account, true))
+    and Limits.is_served(lane.route)
 end
 
 local function reserve_if_due(set, lane, needs, obstacle, claimant)

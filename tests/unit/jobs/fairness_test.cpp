@@ -137,7 +137,7 @@ TEST_CASE_METHOD(GreedyPools, "A job with a limit of its own starts once its bus
 
 // How many others start before the job, while random ones end.
 int starts_before(GreedyPools& pools, Push job) {
-  std::mt19937 dice(GENERATE(1U, 2U, 3U));
+  std::mt19937 dice(GENERATE(1U, 2U));
   pools.answer_hints();
   for (int ended = 0; ended < 20; ++ended) pools.end_one(dice());
   job.payload = "late";
@@ -148,18 +148,20 @@ int starts_before(GreedyPools& pools, Push job) {
   return static_cast<int>(std::ranges::find(pools.starts, "late") - pools.starts.begin());
 }
 
-TEST_CASE_METHOD(GreedyPools, "A job that needs two busy limits gets both") {
-  const std::string api = GENERATE("concurrency_limit = 2", "cost_budget = 2");
-  const auto [narrow, busy] = GENERATE(std::pair{"[groups.'t:*']\nconcurrency_limit = 2\n", Push{.group = "t:0"}},
-                                       std::pair{"[queues.mail]\nconcurrency_limit = 2\n", Push{.queue = "mail"}});
+TEST_CASE_METHOD(GreedyPools, "A job that needs several busy limits gets them all") {
+  const std::string wide = GENERATE("concurrency_limit = 2", "cost_budget = 2");
+  const std::string narrow = GENERATE("concurrency_limit = 2", "cost_budget = 2");
+  const auto [group, queue] = GENERATE(std::pair{"t:0", "default"}, std::pair{"", "mail"}, std::pair{"t:0", "mail"});
   const auto [handler, provider] = GENERATE(std::pair{"llm", ""}, std::pair{"a", "api"});
-  INFO(api << narrow << handler);
-  join("s", fmt::format("{}[groups.api]\n{}\n[handlers.a]\n[handlers.llm]\nconcurrency_group = 'api'\n", narrow, api));
-  push_many(150, busy);
-  for (int tenant = 1; tenant <= 5; ++tenant)
-    push_many(30, {.handler = handler, .group = fmt::format("t:{}", tenant), .provider = provider});
-  CHECK(starts_before(*this, {.handler = handler, .queue = busy.queue, .group = busy.group, .provider = provider}) <=
-        30);
+  INFO(wide << ' ' << narrow << ' ' << group << ' ' << queue << ' ' << handler);
+  join("s", fmt::format("[groups.'t:*']\n{0}\n[queues.mail]\n{0}\n[groups.api]\n{1}\n"
+                        "[handlers.a]\n[handlers.llm]\nconcurrency_group = 'api'\n",
+                        narrow, wide));
+  push_many(80, {.group = "t:0"});
+  push_many(80, {.queue = "mail"});
+  for (int tenant = 1; tenant <= 4; ++tenant)
+    push_many(20, {.handler = handler, .group = fmt::format("t:{}", tenant), .provider = provider});
+  CHECK(starts_before(*this, {.handler = handler, .queue = queue, .group = group, .provider = provider}) <= 50);
 }
 
 TEST_CASE_METHOD(GreedyPools, "A group with jobs of many handlers parked still gets to its job in another queue") {

@@ -427,7 +427,8 @@ TEST_CASE("The store agrees with a plain model through random histories", "[mode
     if (shrink_until && Clock::now() > *shrink_until) return;
     try {
       History(rig).run(seeds);
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
+      UNSCOPED_INFO(error.what());
       shrink_until = shrink_until.value_or(Clock::now() + 10s);
       throw;
     }
