@@ -75,10 +75,14 @@ end)
 -- The lane's queue may have filled since it reserved in the account. It then waits its turn there, and the account's
 -- room goes to others meanwhile.
 local function fall_back_to_queue(lane, account)
-  local definition = Crowding.is_widest(lane.route, account) and Limits.definitions(lane.route.handler)[1]
-  local needs = definition and Requirements.of_head(lane, definition)
-  local obstacle = needs and Requirements.obstacle(needs, 'set')
-  if not obstacle or obstacle.kind ~= 'full' or obstacle.account.kind ~= 'q' then return end
+  if not Crowding.is_widest(lane.route, account) then return end
+  local needs, obstacle
+  for _, definition in ipairs(Limits.definitions(lane.route.handler)) do
+    needs = Requirements.of_head(lane, definition)
+    obstacle = Requirements.obstacle(needs, 'set')
+    if not obstacle or obstacle.kind ~= 'full' or obstacle.account.kind ~= 'q' then return end
+  end
+  if not obstacle then return end
   Reservations.make(lane, needs, obstacle)
   Reservations.give_up(lane, account)
   Lanes.change(lane)
