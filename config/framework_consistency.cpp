@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -8,6 +9,7 @@
 #include "config/read.hpp"
 #include "config/redis_url.hpp"
 #include "config/variables.hpp"
+#include "config/worker_command.hpp"
 #include "core/error.hpp"
 #include "core/input_limits.hpp"
 #include "core/text.hpp"
@@ -101,14 +103,15 @@ class ListReaders {
   std::map<std::tuple<std::string, Framework, std::string, std::string>, std::string> readers_;
 };
 
-/// Without our auto_prepend_file, the worker would pop its jobs by itself, past every limit.
-void check_php_flags(const HandlerConfig& handler, const Setting& written) {
-  std::string line;
-  for (const std::string& word : handler.command) line += word + ' ';
-  for (const std::string_view flag : {"php -n ", "--no-php-ini ", "auto_prepend_file="}) {
-    if (line.find(flag) == std::string::npos) continue;
-    return written.at("command").error(fmt::format(
-        R"("{}" would keep our shim out of PHP; put the settings in an .ini file)", flag.substr(0, flag.size() - 1)));
+/// Without the shim, the worker would take its jobs by itself, past every limit.
+void check_interpreter_flags(const HandlerConfig& handler, const Setting& written) {
+  std::vector<std::string_view> words;
+  for (const std::string& argument : handler.command) std::ranges::copy(split(argument, ' '), back_inserter(words));
+  for (std::span<const std::string_view> rest = words; !rest.empty(); rest = rest.subspan(1)) {
+    const auto command = parse_worker_command(*handler.framework, rest);
+    if (!command || command->flag_against_shim.empty()) continue;
+    return written.at("command").error(fmt::format("{} would keep our shim out of {}; take it off",
+                                                   excerpt(command->flag_against_shim), title_of(*handler.framework)));
   }
 }
 
@@ -121,7 +124,7 @@ void check_framework_handler(const HandlerConfig& handler, const Setting& writte
     written.at("concurrency")
         .error("must be 1 for Laravel, whose worker runs one job at a time; the pool starts more workers instead");
   }
-  if (framework == Framework::laravel) check_php_flags(handler, written);
+  check_interpreter_flags(handler, written);
   for (const std::string& name : handler.from) {
     if (name.find_first_of(",*") == std::string::npos) continue;
     written.at("from").warning(fmt::format(

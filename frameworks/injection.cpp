@@ -12,6 +12,9 @@
 namespace queue {
 namespace {
 
+constexpr std::string_view settings_variable = "QUEUE_SHIM";
+constexpr std::string_view folder_variable = "QUEUE_SHIM_DIR";
+
 /// Takes a variable out of an environment, and returns its value.
 std::optional<std::string> extract_variable(std::vector<std::string>& environment, std::string_view name) {
   const std::string start = fmt::format("{}=", name);
@@ -57,9 +60,22 @@ ShimFolder inject_shim(const HandlerConfig& handler, Launch& launch) {
     launch.environment.push_back(fmt::format("{}={}", name, value));
   };
   set(variable, loading_value(framework, folder.path(), old));
-  set("QUEUE_SHIM_DIR", folder.path());
-  set("QUEUE_SHIM", settings.text());
+  set(folder_variable, folder.path());
+  set(settings_variable, settings.text());
   return folder;
+}
+
+std::string_view missing_injection(Framework framework, std::span<const std::string_view> environment) {
+  const auto has = [&](std::string_view name, std::string_view part) {
+    const std::string start = fmt::format("{}=", name);
+    return std::ranges::any_of(environment, [&](std::string_view line) {
+      return line.starts_with(start) && line.find(part) != std::string_view::npos;
+    });
+  };
+  for (const std::string_view name : {loading_variable(framework), folder_variable}) {
+    if (!has(name, shim_folder_prefix)) return name;
+  }
+  return has(settings_variable, "{") ? "" : settings_variable;
 }
 
 }  // namespace queue

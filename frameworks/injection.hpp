@@ -1,6 +1,7 @@
 // Puts a framework's shim into its worker through the environment, which reaches it behind any wrapper.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -21,5 +22,8 @@ namespace queue {
 /// Writes out the shim of the handler's framework, and names it in the environment of `launch`. Keep the folder for as
 /// long as the process lives. Throws LaunchError.
 [[nodiscard]] ShimFolder inject_shim(const HandlerConfig& handler, Launch& launch);
+
+/// The variable in which `environment`, a list of NAME=value, has lost what `inject_shim` put there; or an empty text.
+[[nodiscard]] std::string_view missing_injection(Framework framework, std::span<const std::string_view> environment);
 
 }  // namespace queue

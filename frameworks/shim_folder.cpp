@@ -21,8 +21,6 @@
 namespace queue {
 namespace {
 
-constexpr std::string_view shim_folder_prefix = "queue-shim-";
-
 bool needs_no_quoting(std::string_view path) {
   return std::ranges::all_of(
       path, [](unsigned char byte) { return std::isalnum(byte) != 0 || std::strchr("/._-+@", byte) != nullptr; });

@@ -15,6 +15,8 @@
 
 namespace queue {
 
+inline constexpr std::string_view shim_folder_prefix = "queue-shim-";
+
 /// Where a shim may be written, the best first. `tmpdir`, which may be null, counts only if RUBYOPT, a search path and
 /// an ini file can all name it, as none of them has quoting.
 [[nodiscard]] std::vector<std::string> places_for_shims(const char* tmpdir);

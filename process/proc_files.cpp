@@ -12,7 +12,7 @@
 
 namespace queue {
 
-std::string read_proc_file(const std::string& path) { return try_read_file(path, std::size_t{4} << 20).value_or(""); }
+std::string read_proc_file(const std::string& path) { return try_read_file(path, max_proc_file_bytes).value_or(""); }
 
 std::optional<std::int64_t> leading_number(std::string_view text) {
   std::int64_t number = 0;

@@ -9,6 +9,8 @@
 
 namespace queue {
 
+inline constexpr std::size_t max_proc_file_bytes = std::size_t{4} << 20;
+
 /// The file's text; empty if it cannot be read.
 [[nodiscard]] std::string read_proc_file(const std::string& path);
 

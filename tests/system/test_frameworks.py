@@ -91,3 +91,20 @@ def test_an_application_that_cannot_boot_loses_no_job(site, framework):
     site.write("mended")
     site.drain("--workers", 1)
     assert [(run.id, run.attempt) for run in site.runs()] == [(id, 1) for id in ids]
+
+
+@pytest.mark.parametrize("loss", ["replaced", "cleared", "ignored"])
+def test_a_worker_that_a_wrapper_starts_without_the_shim_is_ended_and_the_cause_named(site, framework, loss):
+    variable, flag = {"sidekiq": ("RUBYOPT", "ruby --disable=rubyopt"), "celery": ("PYTHONPATH", "python3 -E"),
+                      "laravel": ("PHP_INI_SCAN_DIR", "php -n")}[framework]
+    app = Application(site, framework)
+    script = 'shift;' if framework == "laravel" else 'program=$(command -v "$1"); shift; set -- "$program" "$@";'
+    site.write("start.sh", {"replaced": f'{variable}= "$@"', "cleared": 'exec env -i PATH="$PATH" "$@"',
+                            "ignored": f'{script} exec {flag} "$@"'}[loss])
+    app.configure(handler={"command": ["sh", "start.sh", *app.layout.worker], "start_timeout": "1h"})
+    ids = app.enqueue(task("a"), task("b"))
+    error = site.run("work", "--once", status=1).stderr
+    assert "without our shim" in error and (flag.split()[1] if loss == "ignored" else variable) in error
+    site.write("start.sh", f'{variable}="${variable}" "$@"')
+    site.drain("--workers", 1)
+    assert [(run.id, run.attempt) for run in site.runs()] == [(id, 1) for id in ids]

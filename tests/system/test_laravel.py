@@ -312,14 +312,3 @@ def test_what_cannot_work_is_refused_at_start(site, app):
         app.configure(handler={"command": command}, source={"prefix": prefix} if prefix else None)
         assert reason in site.run("run", "app", "-", stdin=message, status=1).stderr
     assert not site.runs() and site.redis.client.llen(app.list_key()) == 1
-
-
-def test_a_command_that_would_keep_the_shim_out_is_an_error(site):
-    def check(command):
-        site.configure(f"[handlers.app]\nframework = 'laravel'\ncommand = {json.dumps(command)}", private=True)
-        return site.run("check", status=None)
-
-    for command in (["php", "-n", *WORK[1:]], "php -d auto_prepend_file=own.php artisan queue:work"):
-        refusal = check(command)
-        assert refusal.status != 0 and "would keep our shim out of PHP" in refusal.stderr
-    assert "shim" not in check([*WORK, "-n"]).stderr

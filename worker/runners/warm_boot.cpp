@@ -7,6 +7,7 @@
 #include "config/framework.hpp"
 #include "core/log.hpp"
 #include "frameworks/injection.hpp"
+#include "frameworks/stock_worker.hpp"
 #include "probe/cpu_time.hpp"
 #include "process/tree.hpp"
 #include "worker/runners/start_failures.hpp"
@@ -28,8 +29,7 @@ std::string shim_advice(Framework framework, const ProcessEnd& end) {
   if (!end.was_ended && !end.exit.succeeded()) return "";
   return fmt::format(
       "unless it was still booting, the shim was not loaded, and it was a stock worker that takes jobs outside all "
-      "limits: the command must run a {} worker and pass {} and descriptors 3 and 4 on, which `env -i`, `sudo` and "
-      "`python -I` do not",
+      "limits: the command must run a {} worker and pass {} and descriptors 3 and 4 on, which `sudo` does not",
       name_of(framework), loading_variable(framework));
 }
 
@@ -53,7 +53,7 @@ WarmBoot::WarmBoot(RunnerContext& context, const Handler& handler, HandlerProces
 
 std::size_t WarmBoot::bytes_read() const { return bytes_sent_ - std::min(bytes_sent_, requests_.unread()); }
 
-/// The kernel has no event for a pipe that runs empty. Looking adds about a fiftieth to a boot.
+/// The kernel has no event for a pipe that runs empty. Looking adds at most about a fiftieth to a boot.
 void WarmBoot::await_read() {
   const Instant now = Clock::now();
   const Duration age = elapsed(started_, now);
@@ -64,7 +64,13 @@ void WarmBoot::await_read() {
     return on_fault_(fmt::format("did not read descriptor 3 within its start_timeout of {}",
                                  format_duration(handler_.config.start_timeout)));
   }
-  timer_.after(std::clamp<Duration>(age / 25, 1ms, 50ms), [this] { await_read(); });
+  if (const auto& framework = handler_.config.framework; framework && !read_space_at_) {
+    if (const auto remedy = find_stock_worker(*framework, process_.pid())) {
+      needs_advice_ = false;
+      return on_fault_("started a worker without our shim, which would take jobs outside all limits; " + *remedy);
+    }
+  }
+  timer_.after(std::clamp<Duration>(age / 25, 1ms, 20ms), [this] { await_read(); });
 }
 
 void WarmBoot::become_ready(Instant now) {
@@ -130,7 +136,7 @@ void WarmBoot::note_crash(Instant at) const {
 
 void WarmBoot::note_failure(const std::string& cause, const ProcessEnd& end) const {
   std::string advice;
-  if (!read_space_at_ && !has_spoken_ && end.tracked.kill_reason == KillReason::none) {
+  if (!read_space_at_ && needs_advice_ && end.tracked.kill_reason == KillReason::none) {
     const auto& framework = handler_.config.framework;
     advice = framework ? shim_advice(*framework, end) : std::string(wrapper_advice);
   }

@@ -25,7 +25,7 @@ class WarmBoot {
   void note_sent(std::size_t bytes);
   void note_answer();
   /// Only a shim says so, which shows that it was loaded.
-  void note_quiet() { has_spoken_ = true; }
+  void note_quiet() { needs_advice_ = false; }
   /// The process has exited by itself, having read jobs.
   void note_crash(Instant at) const;
   /// The process has ended without reading a job, so the handler is failing.
@@ -55,7 +55,7 @@ class WarmBoot {
   Instant first_sent_at_;
   std::size_t bytes_sent_ = 0;
   bool has_answered_ = false;
-  bool has_spoken_ = false;
+  bool needs_advice_ = true;  ///< if it never reads, nothing else tells why
   Timer timer_;
 };
 

@@ -57,6 +57,26 @@ TEST_CASE("The keys of a framework's handler must fit together") {
   CHECK(remarks_on(sidekiq + "mode = 'warm'\n" + handler_of("laravel", "b")).empty());
 }
 
+TEST_CASE("An interpreter's flag that would keep the shim out is an error, and no other flag is") {
+  const auto handler = [](const std::string& framework, const std::string& command) {
+    return "[handlers.app]\nframework = '" + framework + "'\ncommand = " + command + "\n";
+  };
+  check_sole_remarks(
+      false, {{handler("laravel", "['php', '-n', 'artisan', 'queue:work']"), R"("-n" would keep our shim out)"},
+              {handler("laravel", "'cd a && php8.2 -d auto_prepend_file=b artisan queue:work'"), "auto_prepend_file=b"},
+              {handler("laravel", "'php -c a.ini --no-php-ini /srv/artisan -v queue:work'"), "--no-php-ini"},
+              {handler("celery", "'/venv/bin/python3 -W error -uIm celery -A a worker'"), "-uIm"},
+              {handler("celery", "'nice python -Es /usr/bin/celery worker'"), "-Es"},
+              {handler("sidekiq", "'ruby -I lib --disable=rubyopt bin/bundle exec sidekiq'"), "--disable=rubyopt"}});
+  for (const std::string& text : {handler("laravel", "'php -dopcache.enable=1 artisan queue:work -n'"),
+                                  handler("laravel", "'php -n artisan migrate'"), handler("laravel", "'php -d'"),
+                                  handler("celery", "'python -I prepare.py && python -u -WIgnore -m celery worker -E'"),
+                                  handler("sidekiq", "'ruby -n -Ilib bin/sidekiq'")}) {
+    CAPTURE(text);
+    CHECK(remarks_on(text).empty());
+  }
+}
+
 TEST_CASE("A group's template must suit its framework") {
   const auto with = [](const std::string& framework, const std::string& group) {
     return handler_of(framework) + "jobs.A.group = '" + group + "'";
