@@ -51,6 +51,8 @@ void StoreSession::exchange(ExchangeRequest request, std::span<const JobOutcome>
 }
 
 void StoreSession::recover(const RecoverRequest& request, std::vector<std::string> held) {
+  // If Redis has gone back to an earlier state, a run may reach the same step again with another state.
+  states_ = {};
   RecoverRequest with_host = request;
   with_host.host = host_name();
   link_.value().call("recover", arguments_of(with_host, std::move(held)), [this](const StoreReply& reply) {

@@ -165,7 +165,8 @@ void Advancer::commit(const TakenRun& run, const StepConfig& step, Move move) {
     for (std::size_t end = move.state->size(); end > 0;) {
       const std::size_t size = std::min(end, piece_bytes);
       end -= size;
-      call_for(run, "run_draft", {std::to_string(end), move.state->substr(end, size)});
+      call_for(run, "run_draft",
+               {std::to_string(move.state->size()), std::to_string(end), move.state->substr(end, size)});
     }
   } else if (move.state) {
     arguments.push_back(std::move(*move.state));

@@ -13,7 +13,6 @@ from .evidence import Evidence, Rollback
 from .faults import Victim
 
 OPTIONS = ("--enable-debug-command", "yes", "--repl-diskless-sync-delay", "0")
-COPY_KEYS = "for _, key in ipairs(redis.call('KEYS', '*')) do redis.call('COPY', key, key, 'DB', 1) end"
 
 
 def start_redis(folder: Path) -> RedisServer:
@@ -94,7 +93,7 @@ class Store(Victim):
     def restore_keys(self) -> Iterator[None]:
         """Loading a snapshot also loads the library afresh. Here it keeps whatever it remembers between calls."""
         began = time.monotonic()
-        self.redis.call("EVAL", COPY_KEYS, 0)
+        self.redis.copy_keys_to(1)
         snapshot = self.keep_snapshot(self.redis)
         yield
         self.redis.call("SWAPDB", 0, 1)

@@ -60,3 +60,19 @@ def test_a_full_redis_refuses_starts_but_lets_runs_finish(flows, site):
     flows.run("signal", id, "go")
     assert flows.finish(id)["state"]["out"][0]["out"] == [1, 2, 3]
     flows.run("purge", id)
+
+
+def test_items_get_no_state_that_redis_has_forgotten(flows, site):
+    flows.configure(workflow("w", does("draft"), EACH), handler("each", "p['state']['text'][0]", "warm"),
+                    handler("draft", "{'text': ('b' if is_open('again') else 'a') * 100_000}"))
+    site.run("pause", "--queue", "default")
+    supervisor = site.work("--workers", 1)
+    wait_until(lambda: site.pool(supervisor)["workers"])
+    id = flows.start({"items": [1, 2]})
+    site.redis.copy_keys_to(1)
+    site.run("resume", "--queue", "default")
+    assert flows.wait(id)["state"]["out"] == ["a", "a"]
+    site.open_gate("again")
+    site.redis.call("SWAPDB", 0, 1)
+    site.run("resume", "--queue", "default")
+    assert flows.wait(id)["state"]["out"] == ["b", "b"]

@@ -111,12 +111,15 @@ register_for_version('run_errors', function(run, arguments)
   return Db.read('ZRANGE', Runs.key('errors', run), arguments[3], arguments[3] + ERRORS_A_PAGE - 1)
 end)
 
--- queue_run_draft ID VERSION OFFSET PIECE
--- Stores a piece of a large state for the move to come. All who work on one version send the same bytes.
+-- queue_run_draft ID VERSION SIZE OFFSET PIECE
+-- Stores a piece of a large state for the move to come, from its end backwards. All who work on one version send the
+-- same bytes. The run's `draft` is the offset from which Redis has them; a restore or a failover can take pieces back.
 register_for_version('run_draft', function(run, arguments)
-  run.draft = true
-  Db.write('SETRANGE', Runs.key('draft', run), arguments[3], arguments[4])
-  return { arguments[3] + #arguments[4] }
+  local stored_from, offset, piece = run.draft or tonumber(arguments[3]), tonumber(arguments[4]), arguments[5]
+  if offset + #piece < stored_from then return {} end
+  run.draft = math.min(stored_from, offset)
+  Db.write('SETRANGE', Runs.key('draft', run), arguments[4], piece)
+  return { offset + #piece }
 end)
 
 local function forget_work(run)
@@ -231,6 +234,7 @@ end
 -- MOVE is a MoveRequest of workflow/move_messages.hpp. Returns the run's status.
 register_for_version('run_move', function(run, arguments)
   local move = cjson.decode(arguments[3])
+  if move.drafted and run.draft ~= 0 then return {} end
   if move.kind == 'conclude' then conclude(run, move, arguments[4]) else make(run, move, arguments[4]) end
   return { run.status }
 end)

@@ -177,9 +177,10 @@ function Runs.set_status(run, status)
   Index.add('run_lists', 's' .. status .. '\t' .. run.id)
 end
 
--- A move that is being worked out from the old version will be refused.
+-- A move that is being worked out from the old version will be refused. Versions follow the clock, since after a
+-- restore or a failover a bare count could come again.
 function Runs.bump_version(run)
-  run.version = run.version + 1
+  run.version = math.max(run.version + 1, Call.now)
   if run.draft then Db.write('UNLINK', Runs.key('draft', run)) end
   run.draft = nil
 end
@@ -187,7 +188,9 @@ end
 -- Whether each job or child of the step has succeeded or failed.
 function Runs.is_work_over(work) return work.finished + (work.failed or 0) == work.total end
 
+-- The move gets a version of its own, so a Redis that has gone back to before the step's last outcome refuses it.
 function Runs.ask_for_move(run)
+  Runs.bump_version(run)
   Db.write('ZADD', 'moves', Call.now, run.id)
   Hints.send('move')
 end

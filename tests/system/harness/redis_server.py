@@ -50,6 +50,11 @@ class RedisServer:
     def log(self) -> str:
         return (self.folder / "log").read_text()
 
+    def copy_keys_to(self, database: int) -> None:
+        """At one instant, so that SWAPDB can later take the data back to it."""
+        self.call("EVAL", "for _, key in ipairs(redis.call('KEYS', '*')) do "
+                          "redis.call('COPY', key, key, 'DB', ARGV[1]) end", 0, database)
+
     def kill(self) -> None:
         self.process.kill()
         self.process.wait()
