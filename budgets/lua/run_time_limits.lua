@@ -4,6 +4,7 @@
 
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
+local Hashes = require('store/lua/hashes')
 local Plans = require('budgets/lua/plans')
 
 local RunTimeLimits = {}
@@ -30,9 +31,9 @@ end
 -- Calls `visit(id, entry)` for some accounts, and returns the cursor for more or nothing at the end. The first cursor
 -- is ''. An account may come twice.
 function RunTimeLimits.scan(cursor, visit)
-  local page = Db.read('HSCAN', 'limits', cursor ~= '' and cursor or '0', 'COUNT', ACCOUNTS_A_PAGE)
-  for i = 1, #page[2], 2 do visit(page[2][i], cjson.decode(page[2][i + 1])) end
-  return page[1] ~= '0' and page[1] or nil
+  local page, rest = Hashes.page('limits', cursor, ACCOUNTS_A_PAGE)
+  for i = 1, #page, 2 do visit(page[i], cjson.decode(page[i + 1])) end
+  return rest
 end
 
 return RunTimeLimits

@@ -3,6 +3,7 @@
 
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
+local Hashes = require('store/lua/hashes')
 local Hooks = require('jobs/lua/hooks')
 local Timers = require('store/lua/timers')
 local View = require('jobs/lua/view')
@@ -41,12 +42,12 @@ function Answers.leave(id) count_waiters(id, -1) end
 -- Drops some of the answers of the group's jobs, which killed commands have left. Returns the cursor for more, or
 -- nothing at the end. The first cursor is ''.
 function Answers.drop_group(group, cursor)
-  local page = Db.read('HSCAN', 'waiters', cursor ~= '' and cursor or '0', 'COUNT', 50)
-  for i = 1, #page[2], 2 do
-    local view = Db.read('HGET', 'answers', page[2][i])
-    if view and cjson.decode(view).group == group then count_waiters(page[2][i], -Call.NEVER) end
+  local page, rest = Hashes.page('waiters', cursor, 50)
+  for i = 1, #page, 2 do
+    local view = Db.read('HGET', 'answers', page[i])
+    if view and cjson.decode(view).group == group then count_waiters(page[i], -Call.NEVER) end
   end
-  return page[1] ~= '0' and page[1] or nil
+  return rest
 end
 
 -- Has those who wait for the unfinished job ask again.

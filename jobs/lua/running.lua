@@ -12,6 +12,7 @@ local Cache = require('store/lua/cache')
 local Call = require('store/lua/call')
 local Clock = require('store/lua/clock')
 local Db = require('store/lua/db')
+local Hashes = require('store/lua/hashes')
 local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
 local Phases = require('store/lua/phases')
@@ -156,10 +157,10 @@ end
 -- cursor is ''.
 function Running.scan_tickets(cursor, visit)
   save()
-  local page = Db.read('HSCAN', 'running', cursor ~= '' and cursor or '0', 'COUNT', 50)
-  for i = 2, #page[2], 2 do visit(split(page[2][i])) end
-  Call.spend(#page[2] / 2)
-  return page[1] ~= '0' and page[1] or nil
+  local page, rest = Hashes.page('running', cursor, 50)
+  for i = 2, #page, 2 do visit(split(page[i])) end
+  Call.spend(#page / 2)
+  return rest
 end
 
 -- The same with `visit(job)`.

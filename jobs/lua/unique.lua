@@ -3,6 +3,7 @@
 
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
+local Hashes = require('store/lua/hashes')
 local Hooks = require('jobs/lua/hooks')
 local Job = require('jobs/lua/job')
 local Timers = require('store/lua/timers')
@@ -36,14 +37,14 @@ end
 -- Frees some of the keys that the group's jobs and runs have left behind. Returns the cursor for more, or nothing at
 -- the end. The first cursor is ''.
 function Unique.free_group(group, cursor)
-  local page = Db.read('HSCAN', 'unique', cursor ~= '' and cursor or '0', 'COUNT', KEYS_A_SCAN)
-  for i = 1, #page[2], 2 do
-    if string.match(page[2][i + 1], '\t(.*)') == group then
-      Db.write('HDEL', 'unique', page[2][i])
-      expiry_timer.clear(page[2][i])
+  local page, rest = Hashes.page('unique', cursor, KEYS_A_SCAN)
+  for i = 1, #page, 2 do
+    if string.match(page[i + 1], '\t(.*)') == group then
+      Db.write('HDEL', 'unique', page[i])
+      expiry_timer.clear(page[i])
     end
   end
-  return page[1] ~= '0' and page[1] or nil
+  return rest
 end
 
 Hooks.ended.add(function(job) Unique.free(job.extras.unique, job.id, job.extras.unique_for or 0, job.route.group) end)

@@ -12,6 +12,7 @@ local Db = require('store/lua/db')
 local Functions = require('store/lua/functions')
 local Hints = require('store/lua/hints')
 local Index = require('store/lua/index')
+local Job = require('jobs/lua/job')
 local Names = require('store/lua/names')
 local OldAccounts = require('migration/lua/old_accounts')
 local OldLanes = require('migration/lua/old_lanes')
@@ -24,29 +25,37 @@ local Workers = require('jobs/lua/workers')
 -- Release 0.1.0 reads this as a later format, and leaves the data alone.
 local UNDER_WAY = '2, from 1'
 
--- Format 1 did not count each worker's jobs, by which a death is blamed.
+-- Format 1 did not count each worker's jobs, by which a death is blamed. A scan may meet a job twice, so the hash
+-- `counted` has the stamps of those that it has met.
 local RUNNING_JOBS = {
   name = 'running jobs',
   size = function() return Db.read('HLEN', 'running') end,
   step = function(cursor)
-    local count = 0
-    cursor = Running.scan_tickets(cursor, function(ticket)
-      count = count + 1
+    local counted = {}
+    cursor = Running.scan_tickets(cursor, function(ticket, entry)
+      local stamp = Job.stamp_of(entry)
+      if Db.read('HEXISTS', 'counted', stamp) == 1 then return end
+      counted[#counted + 1], counted[#counted + 2] = stamp, ''
       Workers.hold(ticket.worker, 1)
     end)
-    return count, cursor
+    if cursor then Db.write_all('HSET', 'counted', counted) else Db.write('UNLINK', 'counted') end
+    return #counted / 2, cursor
   end,
 }
 
 local RUNS_A_STEP = 100
 
--- Format 1 did not list the runs by status, workflow and group.
+-- Format 1 did not list the runs by status, workflow and group, nor say how much of a draft is stored.
 local WORKFLOW_RUNS = {
   name = 'workflow runs',
   size = function() return Db.read('ZCARD', 'run_index') end,
   step = function(cursor)
     local ids = Index.after('run_index', cursor, RUNS_A_STEP)
-    for _, id in ipairs(ids) do Runs.list(Runs.get(id), Index.add) end
+    for _, id in ipairs(ids) do
+      local run = Runs.get(id)
+      Runs.list(run, Index.add)
+      if run.draft then Runs.bump_version(run) end
+    end
     return #ids, ids[RUNS_A_STEP]
   end,
 }

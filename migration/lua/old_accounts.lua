@@ -4,6 +4,7 @@
 
 local Accounts = require('budgets/lua/accounts')
 local Db = require('store/lua/db')
+local Hashes = require('store/lua/hashes')
 
 local OldAccounts = {}
 
@@ -45,17 +46,15 @@ end
 OldAccounts.moving = {
   name = 'accounts',
   size = function() return Db.read('HLEN', 'accounts') end,
-  -- After a restart of Redis the cursor may skip some, so the scan goes round until none is left.
   step = function(cursor)
-    local left = Db.read('HLEN', 'accounts')
-    local page = Db.read('HSCAN', 'accounts', cursor ~= '' and cursor or '0', 'COUNT', ACCOUNTS_A_CALL)
+    local page, rest = Hashes.page('accounts', cursor, ACCOUNTS_A_CALL)
     local found, count = {}, 0
-    for i = 1, #page[2], 2 do found[page[2][i]] = page[2][i + 1] end
+    for i = 1, #page, 2 do found[page[i]] = page[i + 1] end
     for id, packed in pairs(found) do
       move(id, packed)
       count = count + 1
     end
-    return count, left > count and page[1] or nil
+    return count, rest
   end,
 }
 

@@ -5,6 +5,7 @@ local Accounts = require('budgets/lua/accounts')
 local Call = require('store/lua/call')
 local Db = require('store/lua/db')
 local Dead = require('jobs/lua/dead')
+local Hashes = require('store/lua/hashes')
 local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
 local Records = require('jobs/lua/records')
@@ -65,14 +66,14 @@ OldRecords.naming_keys = {
   name = 'unique keys',
   size = function() return Db.read('HLEN', 'unique') end,
   step = function(cursor)
-    local page = Db.read('HSCAN', 'unique', cursor ~= '' and cursor or '0', 'COUNT', KEYS_A_CALL)
-    for i = 1, #page[2], 2 do
-      local value = page[2][i + 1]
+    local page, rest = Hashes.page('unique', cursor, KEYS_A_CALL)
+    for i = 1, #page, 2 do
+      local value = page[i + 1]
       local group = #value > Job.ID_LENGTH and not string.find(value, '\t', 1, true)
         and group_of(string.sub(value, 1, Job.ID_LENGTH))
-      if group then Db.write('HSET', 'unique', page[2][i], value .. '\t' .. group) end
+      if group then Db.write('HSET', 'unique', page[i], value .. '\t' .. group) end
     end
-    return #page[2] / 2, page[1] ~= '0' and page[1] or nil
+    return #page / 2, rest
   end,
 }
 

@@ -122,3 +122,23 @@ def test_a_pool_migrates_an_old_backup_that_is_restored_under_it(site):
     site.wait_runs(2)
     site.open_gate("go")
     site.wait_state(id, "succeeded")
+
+
+def test_a_running_job_is_counted_once_though_its_scan_starts_again(site):
+    site.redis = redis = RedisServer(site.folder / "redis", "--appendonly", "yes", "--appendfsync", "always")
+    site.configure()
+    old = OldPool(redis)
+    for _ in range(600):
+        old.call("push", "job", "{}")
+        old.claim()
+    old.stop_listening()
+    redis.call("ZADD", "{queue}:leases", 0, "pool")
+    replace_library(site)
+    while (progress := redis.fcall("queue_2_migrate"))[0] != "running jobs" or not int(progress[1]):
+        pass
+    assert int(progress[1]) < 600
+    redis.kill()
+    redis.start()
+    site.status()
+    count = redis.call("EVAL", "return (cmsgpack.unpack(redis.call('HGET', '{queue}:rows', 'wpool\\t1')))", 0)
+    assert count == 600

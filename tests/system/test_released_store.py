@@ -10,6 +10,7 @@ from faults import outcome
 from flows import EACH
 from harness import RedisServer, peak_concurrency, wait_until
 from released_store import BINARY, CONFIG, DUMP, LARGE, MANIFEST, shown
+from released_store.pool import load_old_library
 
 THEN = json.loads(MANIFEST.read_text())
 JOB = {name: job["id"] for name, job in THEN["jobs"].items()}
@@ -139,6 +140,16 @@ def test_keys_are_still_taken_and_records_are_kept(site, flows):
         assert now[part][name] == THEN[part][name]
     site.run("retry", JOB["dead"])
     assert site.job(JOB["dead"])["state"] == "waiting"
+
+
+def test_a_move_whose_large_state_was_half_stored_is_made_anew(site, flows):
+    id, text = RUN["awaits an event"], "x" * 600_000
+    load_old_library(site.redis)
+    site.redis.fcall("queue_signal", id, "approve", json.dumps({"text": text}))
+    version = json.loads(site.redis.fcall("queue_run_take", id)[1])["version"]
+    site.redis.fcall("queue_run_draft", id, version, 700_000, "the end of a longer state")
+    site.work("--workers", 1)
+    assert wait_until(lambda: flows.status(id)["state"].get("text")) == text
 
 
 def test_runs_go_on_from_each_kind_of_step_and_repeat_nothing_that_was_done(site, flows):

@@ -4,6 +4,7 @@ local Call = require('store/lua/call')
 local Compensation = require('workflow/lua/compensation')
 local Db = require('store/lua/db')
 local Functions = require('store/lua/functions')
+local Hashes = require('store/lua/hashes')
 local Hints = require('store/lua/hints')
 local Index = require('store/lua/index')
 local Job = require('jobs/lua/job')
@@ -117,13 +118,13 @@ local function take_step(run)
   local walk = run.walk
   Call.spend(4)
   if walk.cursor then
-    local page = Db.read('HSCAN', Runs.key('work', run), walk.cursor, 'COUNT', JOBS_A_PAGE)
-    for i = 2, #page[2], 2 do
-      local job = Jobs.find(page[2][i])
+    local page, rest = Hashes.page(Runs.key('work', run), walk.cursor, JOBS_A_PAGE)
+    for i = 2, #page, 2 do
+      local job = Jobs.find(page[i])
       Call.spend(7)
       if job then walk_job(job, walk.kind) end
     end
-    walk.cursor = page[1] ~= '0' and page[1] or nil
+    walk.cursor = rest
     return
   end
   if walk.kind == 'delete' and delete_dead_jobs(run) then return end

@@ -16,7 +16,7 @@ local Walks = {}
 function Walks.start(run, kind, root_id)
   local has_jobs = kind ~= 'resume' and run.work and not run.work.workflow
   local member = run.walk and run.walk.member or (root_id or Runs.root(run).id) .. run.id
-  run.walk = { kind = kind, member = member, cursor = has_jobs and '0' or nil, after = '' }
+  run.walk = { kind = kind, member = member, cursor = has_jobs and '' or nil, after = '' }
   Index.add('walks', member)
   Call.meta.walking = true
   Hints.due(Call.now)
