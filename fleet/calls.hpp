@@ -58,17 +58,21 @@ struct BeatRequest {
 [[nodiscard]] std::vector<std::string> arguments_of(const std::string& supervisor, const BeatRequest& request);
 
 struct BeatReply {
-  bool lost = false;                                      ///< the lease is gone; nothing else is then given
-  std::optional<std::chrono::milliseconds> next_ms;       ///< until more maintenance falls due
-  std::optional<std::string> reaped;                      ///< a supervisor whose lease this call has ended
-  bool moves = false;                                     ///< a workflow run has a move to make
+  bool lost = false;                                 ///< the lease is gone; nothing else is then given
+  std::optional<std::chrono::milliseconds> next_ms;  ///< until more maintenance falls due
+  std::optional<std::string> reaped;                 ///< a supervisor whose lease this call has ended
+  std::optional<std::int64_t> last_join;             ///< the number of the join that the store has
+  std::vector<int> holders;                          ///< this supervisor's workers for which the store has running jobs
+  bool moves = false;                                ///< a workflow run has a move to make
   std::optional<std::chrono::milliseconds> firing_in_ms;  ///< until a schedule is due
   std::vector<std::string> cancelled;                     ///< jobs of this supervisor that must be ended
   std::optional<std::int64_t> waiting;                    ///< jobs in the whole fleet, like the next two
   std::optional<std::int64_t> delayed;
   std::optional<std::int64_t> running;
 };
-BOOST_DESCRIBE_STRUCT(BeatReply, (), (lost, next_ms, reaped, moves, firing_in_ms, cancelled, waiting, delayed, running))
+BOOST_DESCRIBE_STRUCT(BeatReply, (),
+                      (lost, next_ms, reaped, last_join, holders, moves, firing_in_ms, cancelled, waiting, delayed,
+                       running))
 
 /// The workers of a supervisor that may still hold jobs: those in `alive`, and those numbered `below` or higher.
 struct LiveWorkers {

@@ -148,6 +148,9 @@ void MembershipMachine::on_beat(const BeatReply& reply, Instant now) {
     actions_.write_log(log::Level::warn, "a supervisor's lease ran out; its jobs are put back",
                        {{"supervisor", *reply.reaped}});
   }
+  // Behind a proxy, or after a restore in place, this is the only sign that Redis has gone back.
+  if (reply.last_join.value_or(joins_) < joins_) doubt_store();
+  listener_->on_holders(reply.holders, now);
   if (reply.moves) actions_.move_runs();
   for (const std::string& job : reply.cancelled) listener_->on_cancel(job);
   end_call(now);

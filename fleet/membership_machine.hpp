@@ -13,7 +13,7 @@
 //           ^       '--> remove_neighbour -----------------------------'
 //           '------------------- paused <--------error, from any call
 //
-// Trust:   sound --a call fails, the lease was lost, or the subscription broke--> doubted
+// Trust:   sound --a call fails, the lease or a join was lost, or the subscription broke--> doubted
 //          doubted --join, then a release and on_recovered--> sound
 #pragma once
 
@@ -72,6 +72,8 @@ class MembershipMachine {
     virtual void on_work_possible(Instant now) = 0;
     virtual void on_cancel(const std::string& job) = 0;
     virtual void on_restart() = 0;
+    /// At each heartbeat: the workers for which the store has running jobs.
+    virtual void on_holders(const std::vector<int>& workers, Instant now) = 0;
     /// At each failed call.
     virtual void on_store_failed(const StoreError& error, Duration out_for, Instant now) = 0;
     [[nodiscard]] virtual LiveWorkers live_workers() const = 0;

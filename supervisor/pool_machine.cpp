@@ -113,6 +113,7 @@ void PoolMachine::on_message(int number, const WorkerMessage& message, Instant n
   worker.unanswered_pings = 0;
   if (!message.claimed || worker.stage == Stage::finished || worker.stage == Stage::lost) return;
   worker.first_claim = std::min(worker.first_claim, now);
+  worker.was_idle_holder = false;
   if (message.claimed->nothing_left && message.claimed->left_out.empty()) memory_ = Memory::enough;
   ++activity_;
   wake_ups_.on_claimed(number, *message.claimed, now);
@@ -178,6 +179,17 @@ void PoolMachine::ping(int patience) {
     actions_.write_log(log::Level::error, "killing a worker that does not answer", {{"pid", actions_.pid_of(number)}});
     actions_.kill(number);
   }
+}
+
+void PoolMachine::on_holders(const std::vector<int>& holders, Instant now) {
+  for (auto& [number, worker] : workers_) {
+    const bool is_idle_holder = wake_ups_.idle_for(number, now) && std::ranges::count(holders, number) > 0;
+    // Once proves nothing, as the reply and a worker's message may have crossed.
+    if (std::exchange(worker.was_idle_holder, is_idle_holder) && is_idle_holder)
+      actions_.send(number, {OrderKind::verify});
+  }
+  if (std::ranges::any_of(holders, [&](int number) { return !workers_.contains(number); }))
+    listener_->on_worker_gone(OutcomeKind::interrupted, now);
 }
 
 void PoolMachine::on_exited(int number) {

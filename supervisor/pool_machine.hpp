@@ -68,6 +68,8 @@ class PoolMachine final : WakeUpMachine::Actions {
   /// Fills in the snapshot's counts of workers. A worker whose first claim came after `counted_at` may have taken jobs
   /// that the snapshot still counts.
   Growth grow(GrowthSnapshot snapshot, Instant counted_at, Instant now);
+  /// The store has running jobs for these workers. For one that is gone or idle, it has forgotten their outcomes.
+  void on_holders(const std::vector<int>& holders, Instant now);
   void tell_all(const Order& order);
   /// Kills a worker that has left `patience` pings in a row unanswered, since its jobs would be held for ever.
   void ping(int patience);
@@ -111,6 +113,7 @@ class PoolMachine final : WakeUpMachine::Actions {
     Instant born;
     Instant first_claim = Instant::max();
     int unanswered_pings = 0;
+    bool was_idle_holder = false;  ///< at the last heartbeat, and it has not claimed since
   };
 
   void publish_sequence(std::uint64_t sequence, std::uint64_t last_prompt) override {

@@ -95,6 +95,7 @@ class SupervisorMachine final : MembershipMachine::Listener, PoolMachine::Listen
   void on_work_possible(Instant now) override;
   void on_cancel(const std::string& job) override { pool_.tell_all({OrderKind::cancel, job}); }
   void on_restart() override { pool_.tell_all({OrderKind::wake}); }
+  void on_holders(const std::vector<int>& workers, Instant now) override { pool_.on_holders(workers, now); }
   void on_store_failed(const StoreError& error, Duration out_for, Instant now) override;
   [[nodiscard]] LiveWorkers live_workers() const override { return pool_.live_workers(); }
   void on_short_handed(Instant now) override { surveys_.request(now); }

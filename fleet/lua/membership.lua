@@ -40,8 +40,8 @@ end)
 
 -- queue_beat ID REPORT [HANDLER PROFILE]... [CLOCK]
 -- Renews the lease, ends one that has run out, and does maintenance. Returns { lost } if the lease is gone, else
--- { next_ms, reaped }: when something next falls due, and the supervisor whose lease it ended; and what the listeners
--- of `heartbeat` add.
+-- { next_ms, reaped, last_join }: when something next falls due, the supervisor whose lease it ended, and the number of
+-- the caller's latest queue_join; and what the listeners of `heartbeat` add.
 Functions.register('beat', 'updates', function(arguments)
   local id, pool_ms = arguments[1], #arguments % 2 == 1 and tonumber(table.remove(arguments)) or nil
   if not Members.renew(id, pool_ms) then return cjson.encode({ lost = true }) end
@@ -49,7 +49,8 @@ Functions.register('beat', 'updates', function(arguments)
   Db.write_all('HSET', 'profiles', { unpack(arguments, 3) })
   local reaped, next_expiry = Members.reap()
   Maintenance.run()
-  local answer = { next_ms = math.max(0, math.min(Call.meta.due, next_expiry) - Call.now), reaped = reaped }
+  local answer = { next_ms = math.max(0, math.min(Call.meta.due, next_expiry) - Call.now), reaped = reaped,
+    last_join = Members.get(id).number }
   Membership.heartbeat.run(answer, id, arguments[2])
   return cjson.encode(answer)
 end)

@@ -4,6 +4,7 @@
 local Call = require('store/lua/call')
 local Functions = require('store/lua/functions')
 local Members = require('fleet/lua/members')
+local Membership = require('fleet/lua/membership')
 local Outcomes = require('jobs/lua/outcome')
 local Rows = require('store/lua/rows')
 local Running = require('jobs/lua/running')
@@ -59,6 +60,16 @@ Members.lease_ended.add(function(id, died)
       { cursor = '', kind = died and 'died' or 'interrupted', victims = Suspects.count_victims_of_host(id) })
   end
   carry_on_leaving(id)
+end)
+
+-- A Redis that goes back to an earlier state may break no connection, and only the supervisor can tell that a worker
+-- no longer has these jobs.
+Membership.heartbeat.add(function(answer, id)
+  local holders = {}
+  for _, worker in ipairs(Workers.all(id)) do
+    if worker.count > 0 then holders[#holders + 1] = worker.number end
+  end
+  answer.holders = holders[1] and holders
 end)
 
 -- queue_release ID REQUEST

@@ -30,6 +30,7 @@ struct Member : Recorder, MembershipMachine::Actions, MembershipMachine::Listene
   void on_work_possible(Instant) override { note("work"); }
   void on_cancel(const std::string& job) override { note("cancel " + job); }
   void on_restart() override { note("restart"); }
+  void on_holders(const std::vector<int>&, Instant) override {}
   void on_store_failed(const StoreError&, Duration, Instant) override { note("failed"); }
   [[nodiscard]] LiveWorkers live_workers() const override { return workers; }
 
