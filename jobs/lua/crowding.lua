@@ -7,6 +7,7 @@ local Accounts = require('budgets/lua/accounts')
 local Lanes = require('jobs/lua/lanes')
 local Limiter = require('budgets/lua/limiter')
 local Limits = require('budgets/lua/limits')
+local Requirements = require('budgets/lua/requirements')
 
 local Crowding = {}
 
@@ -41,6 +42,18 @@ function Crowding.is_outrun(lane, account, is_missing_turn)
     end
   end
   return false
+end
+
+-- What stops the job, if it has room in that account and all as narrow, and need only wait for a wider one.
+function Crowding.wider_obstacle(needs, account)
+  local route, width = needs.route, width_of(needs.route, account)
+  if route.limit and needs.owner.running >= route.limit then return nil end
+  for i, each in ipairs(needs.accounts) do
+    if width_of(route, each) <= width and not Requirements.room(needs, i, i) then return nil end
+  end
+  local obstacle = Requirements.obstacle(needs, 'any')
+  local will_clear = obstacle and (obstacle.kind == 'full' or obstacle.kind == 'short')
+  return will_clear and width_of(route, obstacle.account) > width and obstacle or nil
 end
 
 return Crowding

@@ -17,6 +17,8 @@ local Handover = {}
 
 -- How long room waits for the job that reserved it: time for a wake-up, or for a new worker to start.
 local OFFER_MS = 250
+-- Each reservation in an account costs every claim that meets it.
+local MAX_RESERVED_ONWARD = 8
 
 -- For an account that has a limit, and that the claimant has just been charged to.
 function Handover.note_take(account, lane, claimant)
@@ -75,7 +77,6 @@ end)
 -- The lane's queue may have filled since it reserved in the account. It then waits its turn there, and the account's
 -- room goes to others meanwhile.
 local function fall_back_to_queue(lane, account)
-  if not Crowding.is_widest(lane.route, account) then return end
   local needs, obstacle
   for _, definition in ipairs(Limits.definitions(lane.route.handler)) do
     needs = Requirements.of_head(lane, definition)
@@ -88,13 +89,29 @@ local function fall_back_to_queue(lane, account)
   Lanes.change(lane)
 end
 
+-- The lane now has its room in the account, and waits for a wider one. It reserves there without its pool, or else
+-- the clock would never start if that pool is silent, and the room would stay idle.
+local function reserve_onward(lane, account)
+  local needs, obstacle
+  for _, definition in ipairs(Limits.definitions(lane.route.handler)) do
+    needs = Requirements.of_head(lane, definition)
+    obstacle = Crowding.wider_obstacle(needs, account)
+    if not obstacle or Reservations.covers(lane, obstacle) then return end
+  end
+  if not obstacle or #(obstacle.account.reservations or {}) >= MAX_RESERVED_ONWARD then return end
+  Reservations.make(lane, needs, obstacle)
+  Requirements.wait_for(needs, obstacle)
+  Lanes.change(lane)
+end
+
 -- Starts the clock for each job that has reserved in the account and could start now. A pool that is dead, frozen or
--- busy then holds up the others only once: only a claim or a survey reserves.
+-- busy then holds up the others only once: only a claim or a survey makes a first reservation.
 function Handover.watch(account)
   for _, reservation in ipairs(account.reservations or {}) do
     local lane = Lanes.get(reservation.tag)
     if not could_start(lane) then
-      fall_back_to_queue(lane, account)
+      local move_on = Crowding.is_widest(lane.route, account) and fall_back_to_queue or reserve_onward
+      move_on(lane, account)
     elseif not lane.offer_ends then
       lane.offer_ends = Call.now + OFFER_MS
       Lanes.change(lane)

@@ -198,6 +198,26 @@ TEST_CASE_METHOD(FleetOfOne, "A reservation does not idle a provider while the j
   CHECK(take() == Strings{costly});
 }
 
+TEST_CASE_METHOD(FleetOfOne, "A silent pool's job that needs two limits does not keep its tenant's slot for good") {
+  const std::string limits = fmt::format("[groups.'t:*']\nconcurrency_limit = 1\n[groups.api]\n{} = 1\n",
+                                         GENERATE("concurrency_limit", "cost_budget"));
+  join("s", limits + "[handlers.a]\n[handlers.b]\nconcurrency_group = 'api'\n");
+  join("silent", limits + "[handlers.llm]\nconcurrency_group = 'api'\n");
+  const std::string first = push({.group = "t:0"});
+  const std::string second = push({.group = "t:0"});
+  REQUIRE(take() == Strings{first});
+  push({.handler = "llm", .group = "t:0"});
+  REQUIRE(take(1, "silent").empty());
+  const std::string other = push({.handler = "b", .group = "t:1"});
+  REQUIRE(take() == Strings{other});
+
+  end({first});
+  REQUIRE(take().empty());
+  end({other});
+  pass(300);
+  CHECK(take() == Strings{second});
+}
+
 TEST_CASE_METHOD(FleetOfOne, "One push wakes one idle pool, and the others if more is left or that pool is silent") {
   for (const char* pool : {"t", "u", "s"}) join(pool, "[handlers.a]\n");
   settle();
