@@ -1,9 +1,9 @@
 // Whether a handler's processes can be started on this host. It is plain data, so that it can live in shared memory.
 //
-//   healthy --a start fails--> backing off --time, or a reload--> trial due --a job waits--> trial
-//      ^                            ^                                 |                       | |
-//      |                            +------------- the trial fails ---|-----------------------+ |
-//      +---------- no job has come for a minute ----------------------+---- the trial works ----+
+//   healthy --a start fails--> backing off --time, or a reload--> trial due --it is needed--> trial
+//      ^                            ^                                 |                        | |
+//      |                            +------------- the trial fails ---|------------------------+ |
+//      +------------ not needed for a minute -------------------------+---- the trial works -----+
 #pragma once
 
 #include <array>

@@ -108,6 +108,7 @@ struct HandlerState {
   LargeResult large_result;
   bool is_owed_cpu = false;  ///< room was kept for its next job, which must not lose that for want of CPU
   HandlerHealth health;
+  Instant next_standby;  ///< see worker/standby.hpp
 
   /// The larger of the declared and the measured peak. No job gets far past `limit`, whatever was measured.
   [[nodiscard]] Bytes known_peak() const;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "admission/worker_room.hpp"
-
 namespace queue {
 namespace {
 
@@ -20,31 +18,39 @@ bool reads_a_served_queue(const HandlerConfig& handler, const std::vector<QueueW
 }  // namespace
 
 void Standby::configure(const Setup& setup) {
-  next_boot_.clear();
+  kept_up_.clear();
   for (const auto& [name, handler] : setup.config->handlers) {
-    if (setup.stands_by && handler.framework && reads_a_served_queue(handler, setup.queues)) next_boot_[name] = {};
+    if (!setup.stands_by || !handler.framework || !reads_a_served_queue(handler, setup.queues)) continue;
+    kept_up_.push_back(name);
+    // A reload replaces processes, and may have mended them.
+    if (is_configured_) shared_memory_.lock()->handlers.at(executor_.handlers().at(name)->index).next_standby = {};
   }
-  if (!next_boot_.empty()) timer_.after(0s, [this] { look(); });
+  is_configured_ = true;
+  if (!kept_up_.empty()) timer_.after(0s, [this] { look(); });
 }
 
 void Standby::look() {
   timer_.after(standby_interval, [this] { look(); });
   const Instant now = Clock::now();
-  for (auto& [name, next_boot] : next_boot_) {
+  for (const std::string& name : kept_up_) {
     const auto& handler = executor_.handlers().at(name);
-    const auto serial = now < next_boot ? std::nullopt : vacancy_for(*handler, now);
+    const auto serial = vacancy_for(*handler, now);
     if (!serial || !executor_.boot(handler, *serial, std::nullopt)) continue;
-    next_boot = now + between_standby_boots;
+    shared_memory_.lock()->handlers.at(handler->index).next_standby = now + between_standby_boots;
     on_boot_();
   }
 }
 
 std::optional<std::uint64_t> Standby::vacancy_for(const Handler& handler, Instant now) const {
   const auto host_state = shared_memory_.lock();
-  const bool has_process = std::ranges::any_of(host_state->processes(), [&](const TrackedProcess& tracked) {
-    return tracked.worker != 0 && tracked.handler == handler.index;
+  if (now < host_state->handlers.at(handler.index).next_standby) return std::nullopt;
+  const bool is_in_the_way = std::ranges::any_of(host_state->processes(), [&](const TrackedProcess& tracked) {
+    if (tracked.worker == 0) return false;
+    // Beside a job, it could be evicted for `pool.worker_memory` as soon as it has booted.
+    return tracked.handler == handler.index ||
+           (host_state->worker_memory && tracked.worker == executor_.worker() && tracked.busy());
   });
-  if (has_process || host_state->reservation || !fits_in_worker(*host_state, executor_.worker(), handler.index) ||
+  if (is_in_the_way || host_state->reservation ||
       Admitter(*host_state, now).admit({.handler = handler.index}) != Admission::fits) {
     return std::nullopt;
   }

@@ -23,7 +23,8 @@ class Standby {
   Executor& executor_;
   const SharedMemory& shared_memory_;
   Action on_boot_;
-  ByName<Instant> next_boot_;  ///< for each handler that is kept up
+  std::vector<std::string> kept_up_;
+  bool is_configured_ = false;
   Timer timer_;
 };
 

@@ -257,6 +257,15 @@ def test_the_commands_flags_hold(site, app, flags, processes):
     assert len({run.pid for run in site.runs()}) == processes
 
 
+def test_a_worker_that_stands_by_and_stops_when_empty_is_not_failing(site, app):
+    app.configure(handler={"command": [*WORK, "--stop-when-empty", "--sleep=0"]})
+    pool = site.work("--workers", 2)
+    pool.wait_log("its framework wants no more jobs")
+    app.enqueue(job())
+    site.wait_counts(succeeded=1)
+    assert "failing" not in pool.log()
+
+
 def test_wrappers_and_an_applications_own_hooks_work_and_children_inherit_nothing(site, app):
     site.write("ini/own.ini", f"auto_prepend_file = {site.folder}/own.php")
     site.write("own.php", "<?php $prepended = 'yes';")

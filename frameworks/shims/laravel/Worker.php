@@ -64,7 +64,8 @@ final class Worker extends StockWorker
             $this->listenForStops();
             $this->channel->becomeReady();
         }
-        $this->hasInput = !$this->shouldQuit && $this->channel->wait(max(1, (int) $options->sleep));
+        // With --stop-when-empty, a worker that left after a second would pass for one that cannot start.
+        $this->hasInput = !$this->shouldQuit && $this->channel->wait(max(2, (int) $options->sleep));
         if (!$this->hasInput) {
             return !$this->shouldQuit && $shouldRun();
         }
