@@ -54,21 +54,11 @@ bool may_be_secret(const std::string& word) {
     return std::ranges::any_of(std::array{"pass", "pwd", "auth", "secret", "token", "key", "dsn"},
                                [&](const char* part) { return lowercase(name).find(part) != std::string::npos; });
   }
-  constexpr std::array harmless{"APP_ENV",
-                                "RACK_ENV",
-                                "RAILS_ENV",
-                                "RAILS_MAX_THREADS",
-                                "MALLOC_ARENA_MAX",
-                                "DB_POOL",
-                                "C_FORCE_ROOT",
-                                "DJANGO_SETTINGS_MODULE",
-                                "PYTHONUNBUFFERED",
-                                "REDIS_QUEUE",
-                                "REDIS_PORT",
-                                "REDIS_DB",
-                                "QUEUE_CONNECTION",
-                                "LANG",
-                                "TZ"};
+  constexpr std::array harmless{"APP_ENV",           "RACK_ENV",    "RAILS_ENV",    "RAILS_MAX_THREADS",
+                                "MALLOC_ARENA_MAX",  "DB_POOL",     "C_FORCE_ROOT", "DJANGO_SETTINGS_MODULE",
+                                "PYTHONUNBUFFERED",  "REDIS_QUEUE", "REDIS_PORT",   "REDIS_DB",
+                                "QUEUE_CONNECTION",  "LANG",        "TZ",           "memory_limit",
+                                "max_execution_time"};
   const bool is_assignment = name.size() < word.size() && !name.starts_with('-');
   return is_assignment && std::ranges::count(harmless, name) == 0 && !is_url_without_password(value);
 }

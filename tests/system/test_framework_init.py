@@ -192,6 +192,12 @@ def test_sidekiqs_redis_is_right_or_has_a_caution(site: Site) -> None:
         assert "secret" in init(site, "sidekiq", {"Procfile": f"w: {line}"})["cautions"]
 
 
+def test_a_php_setting_in_a_procfile_is_no_secret(site: Site) -> None:
+    command = "php -d memory_limit=512M artisan queue:work --tries=3"
+    app = init(site, "laravel", {"artisan": "", "Procfile": f"worker: {command}"}, QUEUE_CONNECTION="redis")
+    assert app["command"] == command.split()
+
+
 def test_celerys_broker_is_right_or_has_a_caution(site: Site) -> None:
     app = init(site, "celery", {"app.py": 'app = Celery(broker=os.environ["REDIS_URL"] + "/2")'}, REDIS_URL="redis://a")
     assert "Check redis.url" in app["cautions"]

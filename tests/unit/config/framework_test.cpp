@@ -66,6 +66,7 @@ TEST_CASE("An interpreter's flag that would keep the shim out is an error, and n
               {handler("laravel", "'cd a && php8.2 -d auto_prepend_file=b artisan queue:work'"), "auto_prepend_file=b"},
               {handler("laravel", "'php -c a.ini --no-php-ini /srv/artisan -v queue:work'"), "--no-php-ini"},
               {handler("celery", "'/venv/bin/python3 -W error -uIm celery -A a worker'"), "-uIm"},
+              {handler("laravel", "'php --define auto_prepend_file=b artisan queue:work'"), "auto_prepend_file=b"},
               {handler("celery", "'nice python -Es /usr/bin/celery worker'"), "-Es"},
               {handler("sidekiq", "'ruby -I lib --disable=rubyopt bin/bundle exec sidekiq'"), "--disable=rubyopt"}});
   for (const std::string& text : {handler("laravel", "'php -dopcache.enable=1 artisan queue:work -n'"),
