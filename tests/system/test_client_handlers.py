@@ -64,6 +64,13 @@ def test_one_process_maps_every_outcome(site, scripted, kind):
     assert supervisor.log().count("warm handler started") == 1
 
 
+def test_a_forked_child_that_exits_answers_nothing(site, scripted):
+    site.configure(f'[handlers.job]\ncommand = {json.dumps(COMMANDS["plain"])}\nmode = "warm"\nmax_attempts = 1')
+    site.push_many([{"payload": {"do": "fork"}}] * 2)
+    site.drain("--workers", 1)
+    assert site.status()["jobs"]["succeeded"] == 2
+
+
 @pytest.mark.parametrize("kind", COMMANDS)
 def test_a_process_answers_what_it_has_and_exits_at_end_of_file(site, scripted, kind):
     line = {"id": "7", "attempt": 1, "max_attempts": 1, "queue": "q", "handler": "job", "payload": {"do": "echo"}}

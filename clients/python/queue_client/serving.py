@@ -41,9 +41,12 @@ def _pipes() -> Iterator[tuple[BinaryIO, Callable[[bytes], None]]]:
 
 
 def _answer(handle: Callable[[Job], object], job: Job) -> None:
+    process = os.getpid()
     try:
         job._succeed(handle(job))
     except BaseException as error:  # sys.exit() too
+        if os.getpid() != process:  # a forked child must neither answer nor read further jobs
+            raise
         if isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread():
             raise
         job._fail(error)
@@ -67,14 +70,14 @@ def serve(handle: Callable[[Job], object], *, threads: int = 1) -> None:
 
 async def serve_async(handle: Callable[[Job], Awaitable[object]]) -> None:
     """Like `serve`, in a loop that is running already, such as one in which connections were set up."""
-    serving = asyncio.current_task()
+    serving, process = asyncio.current_task(), os.getpid()
 
     async def answer(job: Job) -> None:
         try:
             job._succeed(await handle(job))
         except BaseException as error:
             # Unless all is being shut down, a cancellation came from something that the job awaited.
-            if isinstance(error, KeyboardInterrupt) or serving and serving.cancelling():
+            if isinstance(error, KeyboardInterrupt) or os.getpid() != process or serving and serving.cancelling():
                 raise
             job._fail(error)
 

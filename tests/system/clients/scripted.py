@@ -29,6 +29,10 @@ def outcome(job: Job) -> Any:
             raise {"threads": SystemExit, "async": asyncio.CancelledError}.get(sys.argv[1], StopIteration)
         case "exit":
             sys.exit("enough")
+        case "fork":
+            if not os.fork():
+                sys.exit()
+            os.wait()
         case "return NaN":
             return [float("nan")]
         case "give up":
