@@ -53,8 +53,10 @@ class Trouble:
 
 @dataclass(frozen=True)
 class Rollback:
-    """Redis went back to a snapshot, which has all that was written before `began`, and nothing from after `ended`."""
+    """Redis went back to a snapshot, which has all that was written before `began`, and nothing from after `ended`.
+    It did so between `asked` and `ended`."""
     began: float
+    asked: float
     ended: float
     snapshot: Path
     database: int = 0

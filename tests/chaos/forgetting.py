@@ -49,8 +49,8 @@ def forgotten_starts(id: str, runs: list[Run], evidence: Evidence) -> int:
 def known_to_the_store(evidence: Evidence) -> Iterator[Run]:
     """A run whose start was forgotten counts against the limits only until the rollback."""
     for run in evidence.runs:
-        forgotten = min((rollback.ended for rollback in evidence.rollbacks
-                         if run.last_alive > rollback.ended and may_be_forgotten(run, rollback, evidence)),
+        forgotten = min((rollback.asked for rollback in evidence.rollbacks
+                         if run.last_alive > rollback.asked and may_be_forgotten(run, rollback, evidence)),
                         default=None)
         if forgotten is None:
             yield run

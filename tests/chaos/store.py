@@ -1,4 +1,5 @@
 """The Redis of a chaos run, and what can befall it. Some faults take it back to an earlier state."""
+import contextlib
 import shutil
 import time
 from collections.abc import Iterator
@@ -68,14 +69,17 @@ class Store(Victim):
         folder.mkdir()
         return Path(shutil.copy(server.folder / "dump.rdb", folder))
 
-    def note_rollback(self, began: float, snapshot: Path, database: int = 0) -> None:
-        self.evidence.rollbacks.append(Rollback(began, time.monotonic(), snapshot, database))
+    @contextlib.contextmanager
+    def rolling_back(self, began: float, snapshot: Path, database: int = 0) -> Iterator[None]:
+        asked = time.monotonic()
+        yield
+        self.evidence.rollbacks.append(Rollback(began, asked, time.monotonic(), snapshot, database))
 
     def restart_from_snapshot(self) -> Iterator[None]:
         began, snapshot = time.monotonic(), self.keep_snapshot(self.redis)
         yield
-        self.kill_server()
-        self.note_rollback(began, snapshot)
+        with self.rolling_back(began, snapshot):
+            self.kill_server()
         shutil.rmtree(self.redis.folder / "appendonlydir")
         shutil.copy(snapshot, self.redis.folder / "appendonly.aof")
         self.redis.start()
@@ -84,8 +88,8 @@ class Store(Victim):
         """Every connection stays open, so no pool is told."""
         began, snapshot = time.monotonic(), self.keep_snapshot(self.redis)
         yield
-        self.redis.call("DEBUG", "RELOAD", "NOSAVE")
-        self.note_rollback(began, snapshot)
+        with self.rolling_back(began, snapshot):
+            self.redis.call("DEBUG", "RELOAD", "NOSAVE")
         wait_until_durable(self.redis)
         self.redis.call("BGREWRITEAOF")
         wait_until_durable(self.redis)
@@ -96,8 +100,8 @@ class Store(Victim):
         self.redis.copy_keys_to(1)
         snapshot = self.keep_snapshot(self.redis)
         yield
-        self.redis.call("SWAPDB", 0, 1)
-        self.note_rollback(began, snapshot, database=1)
+        with self.rolling_back(began, snapshot, database=1):
+            self.redis.call("SWAPDB", 0, 1)
         self.redis.call("EVAL", "redis.call('SELECT', 1) redis.call('FLUSHDB', 'ASYNC')", 0)
 
     def send_clients_to(self, server: RedisServer) -> None:
@@ -116,9 +120,9 @@ class Store(Victim):
         other.call("REPLICAOF", "NO", "ONE")
         snapshot = self.keep_snapshot(other)
         yield
-        self.redis.call("REPLICAOF", "127.0.0.1", other.port)
-        self.send_clients_to(other)
-        self.note_rollback(began, snapshot)
+        with self.rolling_back(began, snapshot):
+            self.redis.call("REPLICAOF", "127.0.0.1", other.port)
+            self.send_clients_to(other)
 
         wait_until_synced(self.redis)
         time.sleep(self.dice.uniform(0.5, 2))
