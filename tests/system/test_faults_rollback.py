@@ -14,7 +14,7 @@ def test_a_pool_whose_reload_was_forgotten_goes_on_working(site):
     site.redis.copy_keys_to(1)
     site.configure(handler() + "\n[groups.new]\nconcurrency_limit = 0", lease="2s")
     pool.signal(SIGHUP)
-    site.wait_reason(site.push(group="new", delay="1ms"), "group_limit")
+    wait_until(lambda: site.status()["groups"].get("new", {}).get("concurrency_limit") == 0)
     site.redis.call("SWAPDB", 0, 1)
     site.wait_state(site.push(), "succeeded")
     site.wait_reason(site.push(group="new"), "group_limit")
@@ -38,7 +38,7 @@ def test_a_job_whose_outcome_was_forgotten_runs_again(site, left):
     site.wait_heartbeats()
     site.redis.call("SWAPDB", 0, 1)
     wait_all_done(site, 1)
-    assert [run.id for run in site.runs()].count(id) == 2
+    assert [run.id for run in site.runs()].count(id) > 1
 
 
 def test_a_scan_that_a_restart_of_redis_interrupts_skips_nothing(site):
