@@ -74,15 +74,27 @@ local offer_timer = Timers.define('o', function(tag)
   end
 end)
 
+-- Pools may define the lane's handler differently. If `find(needs)` gives an obstacle by every definition, returns the
+-- last, and its needs.
+local function obstacle_for_every_pool(lane, find)
+  local obstacle, needs
+  for _, definition in ipairs(Limits.definitions(lane.route.handler)) do
+    needs = Requirements.of_head(lane, definition)
+    obstacle = find(needs)
+    if not obstacle then return nil end
+  end
+  return obstacle, needs
+end
+
+local function full_queue(needs)
+  local obstacle = Requirements.obstacle(needs, 'set')
+  return obstacle and obstacle.kind == 'full' and obstacle.account.kind == 'q' and obstacle
+end
+
 -- The lane's queue may have filled since it reserved in the account. It then waits its turn there, and the account's
 -- room goes to others meanwhile.
 local function fall_back_to_queue(lane, account)
-  local needs, obstacle
-  for _, definition in ipairs(Limits.definitions(lane.route.handler)) do
-    needs = Requirements.of_head(lane, definition)
-    obstacle = Requirements.obstacle(needs, 'set')
-    if not obstacle or obstacle.kind ~= 'full' or obstacle.account.kind ~= 'q' then return end
-  end
+  local obstacle, needs = obstacle_for_every_pool(lane, full_queue)
   if not obstacle then return end
   Reservations.make(lane, needs, obstacle)
   Reservations.give_up(lane, account)
@@ -92,12 +104,10 @@ end
 -- The lane now has its room in the account, and waits for a wider one. It reserves there without its pool, or else
 -- the clock would never start if that pool is silent, and the room would stay idle.
 local function reserve_onward(lane, account)
-  local needs, obstacle
-  for _, definition in ipairs(Limits.definitions(lane.route.handler)) do
-    needs = Requirements.of_head(lane, definition)
-    obstacle = Crowding.wider_obstacle(needs, account)
-    if not obstacle or Reservations.covers(lane, obstacle) then return end
-  end
+  local obstacle, needs = obstacle_for_every_pool(lane, function(each)
+    local wider = Crowding.wider_obstacle(each, account)
+    return wider and not Reservations.covers(lane, wider) and wider
+  end)
   if not obstacle or #(obstacle.account.reservations or {}) >= MAX_RESERVED_ONWARD then return end
   Reservations.make(lane, needs, obstacle)
   Requirements.wait_for(needs, obstacle)

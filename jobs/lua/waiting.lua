@@ -99,28 +99,29 @@ function Waiting.first_in_group(group, position) return Index.after('waiting', p
 -- How many members start with that text, which is a group and a tab, and perhaps a tag.
 function Waiting.count_under(start) return Db.read('ZLEXCOUNT', 'waiting', '(' .. start, '(' .. start .. '~') end
 
--- So many members, evenly spaced. A lane or group is met as often as its share of the backlog says.
-function Waiting.sample(count)
-  local members, total = {}, Db.read('ZCARD', 'waiting')
-  count = math.min(count, total)
+-- Of the `total` members after the first `before`, one from each of `count` equal stretches, or all if there are no
+-- more. `how_far(i)` says where in its stretch, from 0 to 1.
+local function one_a_stretch(before, total, count, how_far)
+  if total <= count then return total > 0 and Db.read('ZRANGE', 'waiting', before, before + total - 1) or {} end
+  local members = {}
   for i = 1, count do
-    local place = math.floor((i - 0.5) * total / count)
+    local place = before + math.floor((i - 1 + how_far(i)) * total / count)
     members[i] = Db.read('ZRANGE', 'waiting', place, place)[1]
   end
   return members
+end
+
+-- So many members, evenly spaced. A lane or group is met as often as its share of the backlog says.
+function Waiting.sample(count)
+  return one_a_stretch(0, Db.read('ZCARD', 'waiting'), count, function() return 0.5 end)
 end
 
 -- Up to so many of the members that start with that text, one from each equal stretch. The places within the stretches
 -- vary, so that a pattern in the pushes cannot hide from the sample.
 function Waiting.scattered(start, count)
   local before = start == '' and 0 or Db.read('ZLEXCOUNT', 'waiting', '-', '(' .. start)
-  local members, total = {}, start == '' and Db.read('ZCARD', 'waiting') or Waiting.count_under(start)
-  if total <= count then return total > 0 and Db.read('ZRANGE', 'waiting', before, before + total - 1) or members end
-  for i = 1, count do
-    local place = before + math.floor((i - 1 + i * GOLDEN_RATIO % 1) * total / count)
-    members[i] = Db.read('ZRANGE', 'waiting', place, place)[1]
-  end
-  return members
+  local total = start == '' and Db.read('ZCARD', 'waiting') or Waiting.count_under(start)
+  return one_a_stretch(before, total, count, function(i) return i * GOLDEN_RATIO % 1 end)
 end
 
 -- A group that is both a job's own and its handler's is looked into for so many lanes.
