@@ -33,6 +33,7 @@ struct RedisUrl {
   int database = 0;
   RedisLogin login;
   RedisLogin sentinel_login;
+  [[nodiscard]] bool has_login() const { return login.given() || sentinel_login.given(); }
   bool operator==(const RedisUrl&) const = default;
 };
 

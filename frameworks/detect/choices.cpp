@@ -42,8 +42,6 @@ std::optional<RedisUrl> usable_url(std::string_view text, std::string_view origi
   }
 }
 
-bool has_password(const RedisUrl& url) { return url.login.given() || url.sentinel_login.given(); }
-
 /// Text that the application puts together from others.
 bool is_computed(Tokens expression) {
   return std::ranges::any_of(expression, [](const Token& token) {
@@ -144,14 +142,14 @@ void choose_redis(const Project& project, const RedisClues& clues, DetectedAppli
       return choose_variable(std::string(other), "what the Procfile gives to " + name);
     }
     const auto url = usable_url(value, name, application);
-    if (project.exported(name) || !url || has_password(*url)) {
+    if (project.exported(name) || !url || url->has_login()) {
       return choose_variable(name, "the variable that the application reads");
     }
     return choose_url(*url, name + " in the Procfile or .env");
   }
   const std::string name = clues.variables.empty() ? "REDIS_URL" : clues.variables.back();
   const auto url = clues.fallback.empty() ? std::nullopt : usable_url(clues.fallback, "the source", application);
-  if (!url || has_password(*url)) {
+  if (!url || url->has_login()) {
     return choose_variable(name, url ? "the URL in the source has a password" : "it must be the application's Redis");
   }
   choose_url(*url, clues.variables.empty() || !clues.parts.empty()

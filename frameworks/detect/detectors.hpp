@@ -23,6 +23,8 @@ struct QueueClues {
   std::vector<std::string> declared;   ///< for the application's own jobs
   std::vector<std::string> mentioned;  ///< in any other way, so perhaps another program's list
   std::vector<std::string> of_others;  ///< what the Procfile's other workers read
+
+  void declare(const std::vector<std::string>& names) { declared.insert(declared.end(), names.begin(), names.end()); }
 };
 
 /// We empty each queue that we take, so one that may be another's is only pointed out.

@@ -164,24 +164,21 @@ void choose_laravel_redis(const Project& project, const std::string& name, Detec
 
 void add_php_queues(const SourceFile& file, QueueClues& clues) {
   constexpr std::size_t max_function_tokens = 200;
-  const auto declare = [&](const std::vector<std::string>& names) {
-    clues.declared.insert(clues.declared.end(), names.begin(), names.end());
-  };
-  declare(strings_after(file.tokens, {"onQueue|allOnQueue", "("}));
-  declare(strings_after(file.tokens, {"#", "[", "OnQueue|Queue", "("}));
+  clues.declare(strings_after(file.tokens, {"onQueue|allOnQueue", "("}));
+  clues.declare(strings_after(file.tokens, {"#", "[", "OnQueue|Queue", "("}));
   if (file.path.native().starts_with("app/Jobs/") ||
       !after_each(file.tokens, {"ShouldQueue|ShouldQueueAfterCommit|ShouldBroadcast|Queueable"}).empty()) {
-    declare(strings_after(file.tokens, {"public|protected|string", "$", "queue|broadcastQueue", "="}));
-    declare(strings_after(file.tokens, {"this", "->", "queue|broadcastQueue", "="}));
+    clues.declare(strings_after(file.tokens, {"public|protected|string", "$", "queue|broadcastQueue", "="}));
+    clues.declare(strings_after(file.tokens, {"this", "->", "queue|broadcastQueue", "="}));
   }
   for (Tokens rest : after_each(file.tokens, {"function", "viaQueue|viaQueues|broadcastQueue"})) {
     rest = rest.first(std::min(rest.size(), max_function_tokens));
     const auto end = std::ranges::find_if(rest, [](const Token& token) { return token.is("}"); });
-    declare(strings_after({rest.begin(), end}, {"return|=>"}));
+    clues.declare(strings_after({rest.begin(), end}, {"return|=>"}));
   }
   if (file.path == "config/horizon.php") {
     for (const Tokens list : expressions_after(file.tokens, {"queue", "=>"}, Language::php)) {
-      declare(strings_after(list, {"[|,"}));
+      clues.declare(strings_after(list, {"[|,"}));
     }
   }
   for (const auto& names : {strings_after(file.tokens, {"pushOn|laterOn|OnQueue|Queue", "("}),

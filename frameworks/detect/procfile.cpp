@@ -38,8 +38,7 @@ std::string assigned_name(std::string_view word) {
 
 bool is_url_without_password(std::string_view text) {
   try {
-    const RedisUrl url = parse_redis_url(text);
-    return !url.login.given() && !url.sentinel_login.given();
+    return !parse_redis_url(text).has_login();
   } catch (const InputError&) {
     return false;
   }

@@ -108,14 +108,11 @@ Tokens ruby_arguments(Tokens rest) {
 }
 
 void add_ruby_queues(const SourceFile& file, QueueClues& clues) {
-  const auto declare = [&](const std::vector<std::string>& names) {
-    clues.declared.insert(clues.declared.end(), names.begin(), names.end());
-  };
-  declare(strings_after(file.tokens, {"queue_as"}));
-  declare(strings_after(file.tokens, {"queue_as", "(|{"}));
-  declare(strings_after(file.tokens, {"deliver_later_queue_name", "="}));
+  clues.declare(strings_after(file.tokens, {"queue_as"}));
+  clues.declare(strings_after(file.tokens, {"queue_as", "(|{"}));
+  clues.declare(strings_after(file.tokens, {"deliver_later_queue_name", "="}));
   for (const Tokens rest : after_each(file.tokens, {"sidekiq_options|default_job_options|default_worker_options"})) {
-    declare(strings_after(ruby_arguments(rest), {"queue", ":|=>"}));
+    clues.declare(strings_after(ruby_arguments(rest), {"queue", ":|=>"}));
   }
   std::ranges::move(strings_after(file.tokens, {"queue", ":|=>"}), std::back_inserter(clues.mentioned));
 }
