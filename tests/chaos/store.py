@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from signal import SIGCONT, SIGSTOP
 
-from harness import RedisServer, Site, descendants, wait_until
+from harness import DURABLE, RedisServer, Site, descendants, wait_until
 from harness.network import Network
 from harness.signals import kill_at_once
 
@@ -17,7 +17,7 @@ OPTIONS = ("--enable-debug-command", "yes", "--repl-diskless-sync-delay", "0")
 
 
 def start_redis(folder: Path) -> RedisServer:
-    return RedisServer(folder, "--appendonly", "yes", "--appendfsync", "always", *OPTIONS)
+    return RedisServer(folder, *DURABLE, *OPTIONS)
 
 
 def wait_until_synced(replica: RedisServer) -> None:

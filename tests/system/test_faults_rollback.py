@@ -4,7 +4,7 @@ from signal import SIGHUP
 import pytest
 
 from faults import handler, wait_all_done
-from harness import RedisServer, wait_until
+from harness import DURABLE, RedisServer, wait_until
 
 
 def test_a_pool_whose_reload_was_forgotten_goes_on_working(site):
@@ -42,7 +42,7 @@ def test_a_job_whose_outcome_was_forgotten_runs_again(site, left):
 
 
 def test_a_scan_that_a_restart_of_redis_interrupts_skips_nothing(site):
-    site.redis = redis = RedisServer(site.folder / "redis", "--appendonly", "yes", "--appendfsync", "always")
+    site.redis = redis = RedisServer(site.folder / "redis", *DURABLE)
     site.configure()
     site.status()
     with redis.client.pipeline() as calls:

@@ -7,7 +7,7 @@ from signal import SIGCONT, SIGKILL, SIGSTOP, SIGTERM
 import pytest
 
 from faults import MODES, handler, outcome, parent_of, wait_all_done
-from harness import EXEC, RedisServer, free_port, is_running, wait_until, wait_until_gone
+from harness import DURABLE, EXEC, RedisServer, free_port, is_running, wait_until, wait_until_gone
 from harness.signals import family, send
 
 OUT, BACK = "the store does not answer", "the store answers"
@@ -15,7 +15,7 @@ OUT, BACK = "the store does not answer", "the store answers"
 
 @pytest.fixture
 def durable(site):
-    site.redis = RedisServer(site.folder / "redis", "--appendonly", "yes", "--appendfsync", "always")
+    site.redis = RedisServer(site.folder / "redis", *DURABLE)
     return site.redis
 
 

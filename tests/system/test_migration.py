@@ -3,7 +3,7 @@ import json
 import signal
 
 import pytest
-from harness import RedisServer, wait_until
+from harness import DURABLE, RedisServer, wait_until
 from released_store.pool import OldPool
 
 OLD_KEYS = ("accounts", "lanes", "lane:", "lane_index", "turns", "sets:", "workers:", "ready:", "heads:")
@@ -125,7 +125,7 @@ def test_a_pool_migrates_an_old_backup_that_is_restored_under_it(site):
 
 
 def test_a_running_job_is_counted_once_though_its_scan_starts_again(site):
-    site.redis = redis = RedisServer(site.folder / "redis", "--appendonly", "yes", "--appendfsync", "always")
+    site.redis = redis = RedisServer(site.folder / "redis", *DURABLE)
     site.configure()
     old = OldPool(redis)
     for _ in range(600):

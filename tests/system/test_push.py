@@ -4,7 +4,7 @@ import base64
 import pytest
 from redis import ResponseError
 
-from harness import EXEC, RedisServer, wait_until
+from harness import DURABLE, EXEC, RedisServer, wait_until
 
 MIB = 1 << 20
 CAPPED = ["sh", "-c", 'ulimit -v 200000; exec "$@" </dev/zero', "sh"]
@@ -104,7 +104,7 @@ def test_a_timeout_leaves_the_job_and_names_it(site, redis):
 
 
 def test_wait_survives_a_restart_of_redis(site):
-    site.redis = RedisServer(site.folder / "redis", "--appendonly", "yes", "--appendfsync", "always")
+    site.redis = RedisServer(site.folder / "redis", *DURABLE)
     site.configure()
     waiter = site.start("push", "job", '{"result": "at last"}', "--wait")
     site.wait_counts(waiting=1)

@@ -10,6 +10,8 @@ from redis import Redis
 from .waiting import wait_until
 
 
+DURABLE = ("--appendonly", "yes", "--appendfsync", "always")  # options with which a kill loses no write
+
 _holders: deque[socket.socket] = deque()
 
 
