@@ -30,6 +30,9 @@ Bytes a_bit_over(Bytes size) { return size + size / 4; }
 /// A job that is well past all that was seen, and still growing, is not about to stop.
 Bytes heading_for(Bytes rising, Bytes seen) { return rising > a_bit_over(seen) ? rising + rising / 2 : rising; }
 
+/// Allocators waste some of what jobs that overlap free, and a process that is shed for that loses all its jobs.
+Bytes with_slack(Bytes share, int jobs) { return share * jobs + share * (jobs - 1) / 10; }
+
 /// The sizes that a process may end at, each as likely as the others.
 class Outlook {
  public:
@@ -149,21 +152,19 @@ Need Forecast::of_shares(const TrackedProcess& tracked, int jobs) const {
   const HandlerState& state = host_state_.handlers.at(tracked.handler);
   const RecentSizes& sizes = state.profile.sizes;
   const Bytes base = base_of(tracked);
-  Bytes share = sizes.surge();
-  if (tracked.most_jobs > 0 && !tracked.has_declared_job)
-    share = std::max(share, (tracked.used - base) / tracked.most_jobs);
+  Bytes share = std::max(sizes.surge(), tracked.share_now());
   Bytes floor = state.declared;
   if (sizes.jobs().empty()) {
     floor = std::max(floor, std::min(unmeasured_peak(tracked.handler), state.limit.value_or(Bytes{INT64_MAX})));
     if (state.is_unknown())
-      share = std::max(share, faded(std::min(guess_ / 4, largest_guess_for_share), tracked.quiet_in_all));
+      share = std::max(share, faded(std::min(guess_ / 2, largest_guess_for_share), tracked.quiet_in_all));
   }
   Outlook outlook(std::max({floor, tracked.used, base + share * jobs}), std::nullopt);
   // A share can include some of the base, the more so the fewer jobs it is from. So a later one from more replaces it.
   int fewest = 0;
   for (std::size_t age = 0; age < sizes.jobs().size(); ++age) {
     const RecentSizes::Job& job = sizes.at_age(age);
-    if (job.at_once >= fewest) outlook.add(base + job.size * jobs);
+    if (job.at_once >= fewest) outlook.add(base + with_slack(job.size, jobs));
     fewest = std::max(fewest, std::min(job.at_once, jobs));
   }
   return outlook.need();

@@ -8,6 +8,10 @@ bool TrackedProcess::at_rest(Instant now) const {
   return worker != 0 && !busy() && now - std::max(started, seen_busy) > 500ms;
 }
 
+Bytes TrackedProcess::share_now() const {
+  return most_jobs > 0 && !has_declared_job ? std::max((used - base) / most_jobs, share_before) : Bytes{};
+}
+
 void TrackedProcess::add_size(const OwnSize& own) {
   const OwnSize before = size.value_or(OwnSize{.is_seen = true});
   size = {before.bytes + own.bytes, before.is_seen && own.is_seen};
@@ -19,7 +23,10 @@ void TrackedProcess::note_start(int count, Instant now) {
   started = now;
   quiet = {};
   recent_jobs = std::max(recent_jobs, count);
-  most_jobs = std::max(most_jobs, count);
+  if (count <= most_jobs) return;
+  share_before = share_now();
+  turnover = {};
+  most_jobs = count;
 }
 
 Bytes HandlerState::known_peak() const {
@@ -84,6 +91,10 @@ void note_use(TrackedProcess& tracked, Bytes held, Bytes mapped, Instant now) {
     tracked.grew = now;
     tracked.grew_to = held;
   }
+  if (const Bytes fall = tracked.used - held; fall > 1_MiB) {
+    ++tracked.turnover.falls;
+    tracked.turnover.freed += fall;
+  }
   if (tracked.busy()) tracked.seen_busy = now;
   tracked.used = held;
   tracked.peak = std::max(tracked.peak, held);
@@ -95,6 +106,7 @@ void note_steady(TrackedProcess& tracked, Duration lasted, bool stirring, Instan
   const Duration counted = stirring ? lasted / 10 : lasted;
   tracked.grew = std::min(tracked.grew + lasted - counted, now);
   tracked.quiet += std::min(counted, elapsed(tracked.started, now));
+  if (tracked.quiet >= 500ms) tracked.share_before = {};
   if (tracked.jobs > 0) tracked.quiet_in_all += counted;
 }
 

@@ -43,6 +43,13 @@ struct CpuBounds {
   int min_jobs = 1;  ///< so many may always run
 };
 
+/// How jobs have passed through a warm process lately, since it last had more at once than ever.
+struct Turnover {
+  std::int64_t answers = 0;
+  std::int64_t falls = 0;  ///< measurements that were clearly below the one before
+  Bytes freed;             ///< in those falls
+};
+
 /// One handler process.
 struct TrackedProcess {
   int worker = 0;  ///< 0: this entry of the table is free
@@ -82,6 +89,9 @@ struct TrackedProcess {
   Bytes learned_at;     ///< what it held when it was last learned from
   int recent_jobs = 0;  ///< the most at once since then
   int most_jobs = 0;    ///< the most at once ever
+  /// `share_now` when `most_jobs` rose. It stands until the added jobs have had time to grow.
+  Bytes share_before;
+  Turnover turnover;
 
   KillReason kill_reason = KillReason::none;
   Bytes bound;  ///< the limit behind `kill_reason`
@@ -90,6 +100,9 @@ struct TrackedProcess {
   [[nodiscard]] bool busy() const { return worker != 0 && (jobs > 0 || booting); }
   /// Idle, and not merely between two jobs.
   [[nodiscard]] bool at_rest(Instant now) const;
+
+  /// What each of its jobs is seen to hold. Zero if a declared size is part of that.
+  [[nodiscard]] Bytes share_now() const;
 
   /// Counts one of its jobs as having this size.
   void add_size(const OwnSize& own);

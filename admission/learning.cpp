@@ -16,6 +16,32 @@ std::optional<Bytes> share_of(const TrackedProcess& tracked) {
   return std::max(of_most, (tracked.peak - tracked.rested) / std::max(tracked.recent_jobs, 1));
 }
 
+/// Jobs that have yet to grow, such as those that wait for a CPU, make a share of the peak too small. More would be
+/// admitted by it, and make it smaller still. What passes through the process with each job does not shrink so.
+RecentSizes::Job checked_by_turnover(Bytes share, const TrackedProcess& tracked, int unanswered,
+                                     const RecentSizes& earlier) {
+  const Turnover& turnover = tracked.turnover;
+  // A job may free memory several times.
+  const std::int64_t ends = std::max({turnover.answers, turnover.falls, std::int64_t{1}});
+  // Memory is the process's, and not its jobs', if a whole round of them has ended and given little of it back.
+  const bool is_base = turnover.answers >= tracked.most_jobs && turnover.freed / ends < share / 2;
+  if (is_base || tracked.recent_jobs <= 1) return {share, tracked.pause, tracked.recent_jobs};
+  const Bytes passed = (turnover.freed + tracked.used - tracked.base) / (ends + unanswered);
+  // One job's growth hides part of another's end, so an earlier share stands while most of it is seen to pass.
+  const Bytes upheld = std::clamp(earlier.largest(), passed, passed + passed / 4);
+  // A runtime that frees its garbage in bulk passes far more than its jobs hold.
+  return {std::max(std::clamp(upheld, share, share * 2), tracked.share_before), tracked.pause};
+}
+
+/// Keeps a turnover to the last few rounds of jobs, so that it follows a change in their size.
+void fade_turnover(TrackedProcess& tracked) {
+  constexpr std::int64_t rounds = 4;
+  Turnover& turnover = tracked.turnover;
+  const std::int64_t kept = rounds * std::max(tracked.most_jobs, 1);
+  if (const std::int64_t excess = turnover.answers / kept; excess > 1)
+    turnover = {turnover.answers / excess, turnover.falls / excess, turnover.freed / excess};
+}
+
 }  // namespace
 
 void learn_from_start(HandlerState& handler_state, const std::optional<OwnSize>& size) {
@@ -39,18 +65,25 @@ void learn_from_boot(const HandlerState& handler_state, TrackedProcess& tracked,
   tracked.base = std::max(held, handler_state.has_own_slots ? handler_state.profile.base : Bytes{});
 }
 
-void learn_from_answer(HandlerState& handler_state, TrackedProcess& tracked, bool is_idle) {
+void learn_from_answer(HandlerState& handler_state, TrackedProcess& tracked, std::int64_t answers, int unanswered) {
   const Bytes held = tracked.used;
+  const bool is_idle = unanswered == 0;
   if (tracked.settled == Bytes{}) tracked.settled = held;
   // What a first job loads for all that follow cannot be told from what it frees and the runtime keeps. Taking one
   // job's worth for the base lets the process try more jobs, which shows the difference.
   if (is_idle && handler_state.has_own_slots && !tracked.has_declared_job)
     tracked.base = tracked.booted + (held - tracked.booted) / std::max(tracked.most_jobs, 1);
   tracked.base = std::min(tracked.base, held);
-  if (!tracked.has_declared_job) {
+  if (tracked.has_declared_job) {
+    tracked.turnover = {};
+  } else {
     Profile& profile = handler_state.profile;
     profile.memory.add(tracked.peak);
-    if (const auto share = share_of(tracked)) profile.sizes.add({*share, tracked.pause, tracked.recent_jobs});
+    tracked.turnover.answers += answers;
+    if (tracked.turnover.answers >= tracked.most_jobs) tracked.share_before = {};
+    if (const auto share = share_of(tracked))
+      profile.sizes.add(checked_by_turnover(*share, tracked, unanswered, profile.sizes));
+    fade_turnover(tracked);
   }
   handler_state.profile.base = tracked.base;
   handler_state.profile_changed = true;

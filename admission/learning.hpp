@@ -15,8 +15,9 @@ void learn_from_exec(HandlerState& handler_state, const TrackedProcess& tracked,
 /// A warm process holds this much before its first job.
 void learn_from_boot(const HandlerState& handler_state, TrackedProcess& tracked, Bytes held);
 
-/// A warm process has answered a job and has just been measured. `is_idle`: it has no other job.
-void learn_from_answer(HandlerState& handler_state, TrackedProcess& tracked, bool is_idle);
+/// A warm process has answered a job and has just been measured. It has answered `answers` since it was last learned
+/// from, and has `unanswered` left.
+void learn_from_answer(HandlerState& handler_state, TrackedProcess& tracked, std::int64_t answers, int unanswered);
 
 /// A process has ended before its jobs, or a warm one with none.
 void learn_from_cut_short(HandlerState& handler_state, const TrackedProcess& tracked);

@@ -22,6 +22,8 @@ std::optional<Bytes> RecentSizes::mean() const {
   return sum / std::ssize(jobs());
 }
 
+Bytes RecentSizes::largest() const { return added_ > 0 ? std::ranges::max(jobs(), {}, &Job::size).size : Bytes{}; }
+
 Bytes RecentSizes::surge() const {
   auto latest = latest_;
   std::ranges::sort(latest);

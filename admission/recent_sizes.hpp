@@ -19,7 +19,7 @@ class RecentSizes {
   struct Job {
     Bytes size;
     Duration pause{};  ///< the longest that the job went without growing, before it grew again
-    int at_once = 1;   ///< `size` is the average of so many jobs that shared a process
+    int at_once = 1;   ///< so many shared a process with this `size` each, which outdates a larger one from fewer
   };
 
   /// A job that has ended by itself.
@@ -32,6 +32,8 @@ class RecentSizes {
   /// `age` 0 is the latest of `jobs`.
   [[nodiscard]] const Job& at_age(std::size_t age) const { return jobs_.at((added_ - 1 - age) % capacity); }
   [[nodiscard]] std::optional<Bytes> mean() const;
+  /// Zero if there are no jobs.
+  [[nodiscard]] Bytes largest() const;
   /// The size that most of the last few jobs have reached, if that is well above the mean: the load has changed, and
   /// earlier jobs are no guide. One outlier cannot cause this. Otherwise zero.
   [[nodiscard]] Bytes surge() const;

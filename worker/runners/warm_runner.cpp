@@ -152,6 +152,7 @@ void WarmRunner::conclude(const SentJob& sent, Outcome outcome) {
     boot_->note_answer();
     worked_at_ = read_at_;
     ++answered_;
+    ++answered_since_measured_;
     answer_time_ += took;
     if (!process_->has_exited() && read_at_ - measured_at_ > (context_.pool.worker_memory ? 2ms : 250ms))
       measure(read_at_);
@@ -181,7 +182,8 @@ void WarmRunner::measure(Instant now) {
   {
     const auto host_state = context_.shared_memory.lock();
     note_use(tracked(), memory.held, memory.mapped, now);
-    learn_from_answer(host_state->handlers.at(handler_->index), tracked(), sent_.empty());
+    learn_from_answer(host_state->handlers.at(handler_->index), tracked(), std::exchange(answered_since_measured_, 0),
+                      static_cast<int>(sent_.size()));
   }
   if (const auto& limit = context_.pool.worker_memory; limit && memory.held > *limit) {
     replace("worker_memory", fmt::format("it holds {}, past {}", format_size(memory.held), format_size(*limit)));

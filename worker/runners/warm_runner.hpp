@@ -113,6 +113,7 @@ class WarmRunner : public Runner {
   Duration cpu_{};
   Instant timed_at_;
   Instant measured_at_;
+  std::int64_t answered_since_measured_ = 0;
 
   std::optional<Outcome> fault_;   ///< why the worker broke off with the process
   bool ended_on_purpose_ = false;  ///< so neither the handler nor the jobs that it still had are to blame
